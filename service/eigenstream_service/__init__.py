@@ -1,0 +1,1 @@
+"""The eigenstream service: decoding, Kafka, state, metrics, dashboard and command line."""

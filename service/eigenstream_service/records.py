@@ -1,0 +1,70 @@
+"""Kafka records as the service passes them around: whole fetches, with no Python object per record."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Headers = tuple[tuple[str, bytes | None], ...]
+
+# Readable bytes that follow the last value of a batch, so that parsers may load whole words.
+PADDING = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One record in full. The fast path never builds one."""
+
+    offset: int
+    timestamp: int
+    value: bytes | None
+    key: bytes | None = None
+    headers: Headers = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Consecutive records of one partition, as columns of shape (n,).
+
+    Record i's value is `data[starts[i]:ends[i]]`; a tombstone has -1 for both. `data` is read-only and
+    may hold anything between the values. Timestamps are milliseconds since the epoch, or -1 if unknown.
+    `next_offset` is the first offset not covered, which skips markers and gaps, so n may be 0.
+    """
+
+    data: NDArray[np.uint8]
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+    timestamps: NDArray[np.int64]
+    next_offset: int
+    key_and_headers: Callable[[int], tuple[bytes | None, Headers]] = lambda _: (None, ())
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def value(self, index: int) -> bytes | None:
+        start = self.starts[index]
+        return None if start < 0 else self.data[start : self.ends[index]].tobytes()
+
+    def record(self, index: int) -> Record:
+        offset, timestamp = int(self.offsets[index]), int(self.timestamps[index])
+        return Record(offset, timestamp, self.value(index), *self.key_and_headers(index))
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> Self:
+        """Pack one or more records that are already in memory."""
+        lengths = np.array([len(record.value or b"") for record in records], np.int64)
+        ends = np.cumsum(lengths)
+        tombstones = np.array([record.value is None for record in records])
+        data = b"".join([*(record.value or b"" for record in records), bytes(PADDING)])
+        return cls(
+            data=np.frombuffer(data, np.uint8),
+            starts=np.where(tombstones, -1, ends - lengths),
+            ends=np.where(tombstones, -1, ends),
+            offsets=np.array([record.offset for record in records], np.int64),
+            timestamps=np.array([record.timestamp for record in records], np.int64),
+            next_offset=records[-1].offset + 1,
+            key_and_headers=lambda index: (records[index].key, records[index].headers),
+        )
