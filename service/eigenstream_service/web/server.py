@@ -1,0 +1,73 @@
+"""Listen on a thread of its own, beside the replica's loop."""
+
+import asyncio
+import errno
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import uvicorn
+from prometheus_client import CollectorRegistry
+from starlette.applications import Starlette
+
+from eigenstream_service.errors import UserError
+from eigenstream_service.settings.service import RunSettings
+from eigenstream_service.web import probes
+
+if TYPE_CHECKING:
+    from eigenstream_service.kafka import Cluster
+    from eigenstream_service.observe.health import Health
+
+
+@contextmanager
+def serve(
+    settings: RunSettings, cluster: "Cluster", registry: CollectorRegistry, health: "Health"
+) -> Iterator[tuple[str, int]]:
+    """Answer HTTP requests until the block ends, and yield the bound host and port."""
+    with listen(*settings.http_address) as listener:
+        address = listener.getsockname()[:2]
+        server = _QuietServer(Starlette(routes=probes.routes(registry, health)))
+        thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.stopping.set()
+            thread.join(3)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except OSError as error:
+        cause = "the port is taken" if error.errno == errno.EADDRINUSE else error.strerror
+        raise UserError(
+            f"cannot listen on {host}:{port}: {cause}. Give another --http-address; port 0 picks a free one"
+        ) from error
+
+
+class _QuietServer(uvicorn.Server):
+    """Sleeps until it is stopped, where uvicorn would wake ten times a second to look."""
+
+    def __init__(self, app: Starlette) -> None:
+        config = uvicorn.Config(
+            app,
+            loop="asyncio",
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level=logging.WARNING,
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=1,
+        )
+        super().__init__(config)
+        self.stopping = threading.Event()
+
+    async def main_loop(self) -> None:
+        await asyncio.to_thread(self.stopping.wait)
