@@ -1,7 +1,7 @@
 """Kafka records as the service passes them around: whole fetches, with no Python object per record."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -51,6 +51,12 @@ class Batch:
     def record(self, index: int) -> Record:
         offset, timestamp = int(self.offsets[index]), int(self.timestamps[index])
         return Record(offset, timestamp, self.value(index), *self.key_and_headers(index))
+
+    def before(self, offset: int) -> Self:
+        """The part of the batch that precedes an offset."""
+        n = int(np.searchsorted(self.offsets, offset))
+        columns = {name: getattr(self, name)[:n] for name in ("starts", "ends", "offsets", "timestamps")}
+        return replace(self, **columns, next_offset=min(offset, self.next_offset))
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> Self:

@@ -8,6 +8,7 @@ from pydantic import Field, SecretStr, model_validator
 from eigenstream_service.settings.base import Count, Duration, Flag, Names, Settings
 
 MAX_FEATURES = 32_768
+DEFAULT_AXES = 10
 
 
 class InputSettings(Settings):
@@ -31,6 +32,8 @@ class InputSettings(Settings):
     """What an absent, null or NaN value is: the feature's mean, zero, or a reason to refuse the record."""
     missing_value: Annotated[float | None, Flag("NUMBER")] = None
     """A number that stands for a missing value, such as -999."""
+    keep_going: bool = False
+    """Read on even when nearly every record is refused."""
 
     @model_validator(mode="after")
     def _check_features(self) -> Self:
@@ -71,3 +74,7 @@ class ModelSettings(Settings):
         if self.classic and "scaling" in self.model_fields_set:
             raise ValueError("--classic neither centres nor scales, so it cannot be combined with --scaling")
         return self
+
+
+class EngineSettings(ModelSettings, InputSettings):
+    """All that the engine needs."""
