@@ -1,0 +1,46 @@
+"""Real Apache Kafka for the tests that ask for it. Without one they are skipped, and in CI they fail."""
+
+import os
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+
+@contextmanager
+def _running(start):
+    from tests.support.java_cluster import NoKafkaError
+
+    with ExitStack() as stack:
+        try:
+            cluster = stack.enter_context(start())
+        except NoKafkaError as error:
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up(f"needs real Kafka: {error}")
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """One plain broker that all tests share. Give topics and groups unique names, and never stop it."""
+    from tests.support.launch import start_broker
+
+    with _running(start_broker) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def secured(tmp_path_factory):
+    """A shared `SecuredCluster`."""
+    from tests.support.secured_cluster import SecuredCluster
+
+    with _running(lambda: SecuredCluster(tmp_path_factory.mktemp("secured"))) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def own_cluster():
+    """Call it with `JavaCluster`'s arguments for a cluster that this test alone may kill and restart."""
+    from tests.support.java_cluster import JavaCluster
+
+    with ExitStack() as stack:
+        yield lambda *args, **options: stack.enter_context(_running(lambda: JavaCluster(*args, **options)))
