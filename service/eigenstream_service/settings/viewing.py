@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eigenstream_service.settings.base import Address, Duration, Flag, Settings
+from eigenstream_service.settings.base import Address, Count, Duration, Flag, Names, Settings
 from eigenstream_service.settings.connection import TopicSettings
 
 
@@ -13,10 +13,24 @@ class HttpSettings(Settings):
 
     http_address: Address = Field(default="127.0.0.1:9464")  # type: ignore[assignment]
     """Where the dashboard, /metrics, /healthz and /readyz listen."""
+    expose_dashboard: bool = False
+    """Serve the dashboard on an address other than loopback too. It has no login: whoever reaches the
+    port sees the results."""
+    allowed_host: Annotated[Names, Flag("NAME", repeated=True)] = ()
+    """A name by which browsers reach the service, such as a proxy's. Others, but for localhost, are refused."""
 
 
 class WatchSettings(TopicSettings):
     """Watching"""
+
+    top: Count | None = None
+    """How many features to list. By default as many as fit."""
+    once: bool = False
+    """Show the latest result, waiting for the first if need be, and exit."""
+    as_json: Annotated[bool, Flag(name="--json")] = False
+    """Print each importance message as a line of JSON. This is the default when the output is piped."""
+    pca: bool = False
+    """Print each PCA message as a line of JSON instead."""
 
 
 class DemoSettings(HttpSettings):
@@ -24,3 +38,5 @@ class DemoSettings(HttpSettings):
 
     duration: Annotated[Duration | None, Flag("SECONDS")] = None
     """Stop after this long. By default the demo runs until Ctrl-C."""
+    send_to: Annotated[str | None, Flag("HOST:PORT")] = None
+    """Only send the sample stream, to the existing topic `machines` on this broker."""

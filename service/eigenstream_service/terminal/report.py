@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from eigenstream_service.messages import Drift, ImportanceResult, PcaResult
-from eigenstream_service.terminal.status import Notice, status_notice
+from eigenstream_service.feed.notices import Notice, all_warnings, status_notice
 from eigenstream_service.terminal.text import printable
 
 _BAR_WIDTH = 28
@@ -26,8 +26,9 @@ def report(importance: ImportanceResult, pca: PcaResult | None = None, top: int 
         selection(importance),
         pca and explained_variance(pca),
         drift(pca.drift) if pca and pca.drift else None,
+        dead_letters(importance),
         ignored(importance.ignored),
-        warnings(dict.fromkeys([*importance.warnings, *(pca.warnings if pca else [])])),
+        warnings(all_warnings(importance, pca)),
     )
 
 
@@ -57,10 +58,12 @@ def notice(message: Notice | None) -> Text | None:
 
 def ranking(result: ImportanceResult, top: int = 20, drifting: Iterable[str] = ()) -> RenderableType | None:
     """The most important features. Equal shares say nothing, so only status `ok` has a ranking."""
-    if result.status != "ok":
+    if result.status != "ok" or not result.features:
         return None
     shares, drifted = result.importance, set(drifting)
     best = nlargest(top, range(len(shares)), key=shares.__getitem__)
+    # Among thousands of features even the largest share is small, and needs more digits.
+    digits = 3 if shares[best[0]] < 0.02 else 1
     table = _table("#", "Feature", "Importance", "", "")
     for place, index in enumerate(best, 1):
         name, missing = result.features[index], result.missing_ratio[index]
@@ -74,10 +77,10 @@ def ranking(result: ImportanceResult, top: int = 20, drifting: Iterable[str] = (
             if applies
         )
         bar = _ShareBar(shares[index] / shares[best[0]], "cyan")
-        table.add_row(str(place), _name(name), f"{shares[index]:.1%}", bar, notes)
+        table.add_row(str(place), _name(name), f"{shares[index]:.{digits}%}", bar, notes)
     if rest := len(shares) - len(best):
         left = max(0.0, 1 - sum(shares[index] for index in best))
-        table.add_row("", f"and {rest:,} more", f"{left:.1%}", style="dim")
+        table.add_row("", _name(f"and {rest:,} more"), f"{left:.{digits}%}", style="dim")
     return table
 
 
@@ -110,6 +113,11 @@ def drift(window: Drift) -> Text:
             ("Drift: ", "bold"), f"over the limit once; an alarm takes two windows ({detail})"
         )
     return Text.assemble(("Drift: ", "bold"), f"none ({detail}; the limit is 1)")
+
+
+def dead_letters(result: ImportanceResult) -> Text | None:
+    counts = [f"{count:,} {reason}" for reason, count in result.dead_letters.items() if count]
+    return Text.assemble(("Refused: ", "bold"), _listed(counts)) if counts else None
 
 
 def ignored(fields: Mapping[str, str]) -> RenderableType | None:

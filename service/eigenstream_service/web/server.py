@@ -6,20 +6,28 @@ import logging
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 import uvicorn
 from prometheus_client import CollectorRegistry
 from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.settings.service import RunSettings
-from eigenstream_service.web import probes
+from eigenstream_service.feed.follower import Follower
+from eigenstream_service.web import dashboard, probes
+from eigenstream_service.web.access import Guard, Policy
+from eigenstream_service.web.subscription import Subscription
 
 if TYPE_CHECKING:
     from eigenstream_service.kafka import Cluster
     from eigenstream_service.observe.health import Health
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -27,9 +35,15 @@ def serve(
     settings: RunSettings, cluster: "Cluster", registry: CollectorRegistry, health: "Health"
 ) -> Iterator[tuple[str, int]]:
     """Answer HTTP requests until the block ends, and yield the bound host and port."""
-    with listen(*settings.http_address) as listener:
+    subscription = Subscription(lambda: Follower(cluster, settings))
+    with listen(*settings.http_address) as listener, closing(subscription):
         address = listener.getsockname()[:2]
-        server = _QuietServer(Starlette(routes=probes.routes(registry, health)))
+        always_open = probes.routes(registry, health)
+        app = Starlette(
+            routes=[*always_open, *dashboard.routes(settings, subscription)],
+            exception_handlers={Exception: _report_failure},
+        )
+        server = _QuietServer(Guard(app, Policy(settings, address[0], [route.path for route in always_open])))
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         thread.start()
         try:
@@ -50,10 +64,15 @@ def listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
+def _report_failure(request: Request, error: Exception) -> Response:
+    logger.error("A request failed.", exc_info=error, extra={"path": request.scope["path"]})
+    return PlainTextResponse("The request failed. The service's log says why.\n", 500)
+
+
 class _QuietServer(uvicorn.Server):
     """Sleeps until it is stopped, where uvicorn would wake ten times a second to look."""
 
-    def __init__(self, app: Starlette) -> None:
+    def __init__(self, app: ASGIApp) -> None:
         config = uvicorn.Config(
             app,
             loop="asyncio",
