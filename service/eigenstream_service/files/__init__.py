@@ -1,0 +1,1 @@
+"""Files as streams of records, for `analyze` and `produce`."""

@@ -1,0 +1,215 @@
+"""Which of a table's columns hold numbers, and their values. No column changes kind without a word."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from eigenstream_service.errors import UserError
+from eigenstream_service.files.numbers import Number, bare, missing_cells, read_number
+from eigenstream_service.files.pieces import Reading, Table, shown
+from eigenstream_service.files.times import timestamps
+from eigenstream_service.settings.analysis import MAX_FEATURES
+
+_FIRST_LOOK = 1000
+_SPOT_CHECK = 16
+
+
+@dataclass
+class _Column:
+    name: str
+    numeric: bool | None = None  # Undecided while every cell so far is missing.
+    unit: str = ""
+    plain: bool = False  # Its latest cells needed none of our help, so Arrow may parse the next ones.
+    watched: bool = False  # Text, so far.
+
+
+class Columns:
+    """Reads consecutive Arrow batches of one file, whose columns are numbers already or still text."""
+
+    def __init__(self, names: Sequence[str], reading: Reading, comma_is_likely: bool = False) -> None:
+        if len(names) > MAX_FEATURES:
+            raise UserError(f"it has {len(names):,} columns, and the limit is {MAX_FEATURES:,}")
+        self._reading, self._comma_is_likely = reading, comma_is_likely
+        self._columns = [_Column(name) for name in names]
+        self.missing = missing_cells(reading.settings.na)
+        self.decimal = reading.settings.decimal
+        for column in self._columns:
+            if reason := reading.ignored.get(column.name) or reading.unwanted(column.name):
+                self._leave_out(column, reason)
+
+    def arrow_types(self) -> list[Any]:
+        """What a parser may take each column for. Whole numbers only, until the decimal mark is known."""
+        number = pa.float64() if self.decimal else pa.int64()
+        return [number if column.plain else pa.string() for column in self._columns]
+
+    def read(self, batch: Any, lines: NDArray[np.int64]) -> Table:
+        arrays = {}
+        for column, array in zip(self._columns, batch.columns, strict=True):
+            self._classify(column, array, lines)
+            arrays[column.name] = (
+                _cast_if_all_plain(array) if column.plain and self.decimal == "point" else array
+            )
+        numeric = [column for column in self._columns if column.numeric is not False]
+        # A separator at the end of every line makes a last column with no name and no values.
+        if (last := self._columns[-1]).numeric is None and last.name == f"f{len(self._columns) - 1}":
+            numeric.pop()
+        written = {
+            c.name: self._written(arrays[c.name]) for c in numeric if arrays[c.name].type == pa.string()
+        }
+        if self.decimal is None:
+            self._settle_decimal(written, lines)
+        numbers = [
+            self._values(column, written[column.name], lines)
+            if column.name in written
+            else arrays[column.name]
+            for column in numeric
+        ]
+        others = {column.name: arrays[column.name] for column in self._columns if column.numeric is False}
+        field = self._reading.settings.time_field
+        times = timestamps(others[field].to_pylist(), lines, self._reading) if field in others else None
+        return Table([column.name for column in numeric], _matrix(numbers, len(lines)), lines, times, others)
+
+    def _leave_out(self, column: _Column, reason: str) -> None:
+        column.numeric = False
+        self._reading.ignored[column.name] = reason
+
+    def _present(self, array: Any) -> list[str]:
+        return [text for cell in array.to_pylist() if (text := bare(cell or "")) not in self.missing]
+
+    def _classify(self, column: _Column, array: Any, lines: NDArray[np.int64]) -> None:
+        if column.watched:
+            cells = self._present(array[-_SPOT_CHECK:])
+            numbers = [cell for cell in cells if (number := read_number(cell)) and not number.unit]
+            if len(numbers) > max(2, len(cells) / 2):
+                column.watched = False
+                self._reading.notes.append(
+                    f"Column {shown(column.name)} starts with text and was ignored, but holds numbers by "
+                    f"{self._reading.place} {lines[-1]}. To read them, give that text to --na."
+                )
+        elif column.numeric is None and array.null_count < len(array):
+            if array.type == pa.string():
+                self._classify_cells(column, self._present(array.drop_null()[:_FIRST_LOOK]))
+            elif _is_number(array.type):
+                column.numeric = True
+            else:
+                self._leave_out(column, f"{array.type} values")
+
+    def _classify_cells(self, column: _Column, cells: list[str]) -> None:
+        if not cells:
+            return
+        numbers = [read_number(cell) for cell in cells]
+        units = Counter(number.unit for number in numbers if number)
+        unit = units.most_common(1)[0][0] if units else ""
+        texts = [
+            cell for cell, number in zip(cells, numbers, strict=True) if not number or number.unit != unit
+        ]
+        # A few stray words are faults in a numeric column; many different ones make it a column of codes.
+        few_kinds = len(set(texts)) <= 2 and len(set(cells)) > 2 * len(set(texts))
+        if len(texts) <= len(cells) / 10 or few_kinds:
+            column.numeric, column.unit = True, unit
+            if unit:
+                self._reading.notes.append(f"Column {shown(column.name)} was read without its {shown(unit)}.")
+            return
+        self._leave_out(column, "text")
+        column.watched = units.total() < len(cells) / 10
+        if not column.watched:
+            self._reading.notes.append(
+                f"Column {shown(column.name)} was ignored: it mixes numbers with the likes of "
+                f"{shown(texts[0])}."
+            )
+
+    def _written(self, array: Any) -> "_Written":
+        encoded = array.dictionary_encode(null_encoding="encode")
+        cells = [bare(cell or "") for cell in encoded.dictionary.to_pylist()]
+        numbers = [_ABSENT if cell in self.missing else read_number(cell) for cell in cells]
+        return _Written(cells, numbers, np.from_dlpack(encoded.indices))
+
+    def _settle_decimal(self, written: dict[str, "_Written"], lines: NDArray[np.int64]) -> None:
+        """One decimal mark holds for the whole file: the one that its unmistakable numbers use."""
+        numbers = [number for column in written.values() for number in column.numbers if number]
+        points, commas = sum(n.comma is None for n in numbers), sum(n.point is None for n in numbers)
+        if points or commas:
+            self.decimal = "point" if points >= commas else "comma"
+            return
+        for name, column in written.items():
+            for index, (cell, number) in enumerate(zip(column.cells, column.numbers, strict=True)):
+                if number and number is not _ABSENT and number.point != number.comma:
+                    if "," in cell or self._comma_is_likely:
+                        raise UserError(
+                            f"{self._where(name, column, index, lines)}, which is {number.point:g} with "
+                            f"--decimal point and {number.comma:g} with --decimal comma: say which"
+                        )
+                    self.decimal = "point"
+
+    def _values(self, column: _Column, written: "_Written", lines: NDArray[np.int64]) -> Any:
+        values = np.empty(len(written.cells))
+        for index, number in enumerate(written.numbers):
+            value = number and (number.comma if self.decimal == "comma" else number.point)
+            if not number or (number.unit != column.unit and number is not _ABSENT and value):
+                fix = "correct it, give it to --na if it means missing, or --exclude the column"
+                raise UserError(f"{self._where(column.name, written, index, lines)} among numbers: {fix}")
+            if value is None:
+                raise UserError(
+                    f"{self._where(column.name, written, index, lines)}, but the file's decimal mark is a "
+                    f"{self.decimal}: correct it, give the right --decimal, or --exclude the column"
+                )
+            values[index] = value
+        grouping = "." if self.decimal == "comma" else ","
+        column.plain = bool(column.numeric) and _are_plain(set(written.cells) - self.missing, grouping)
+        return pa.Array.from_buffers(pa.float64(), len(lines), [None, pa.py_buffer(values[written.rows])])
+
+    def _where(self, name: str, written: "_Written", index: int, lines: NDArray[np.int64]) -> str:
+        line = lines[np.argmax(written.rows == index)]
+        return f"{self._reading.place} {line}: column {shown(name)} holds {shown(written.cells[index])}"
+
+
+@dataclass(frozen=True)
+class _Written:
+    """A column of text: its distinct cells, what each reads as, and per row which cell it has."""
+
+    cells: list[str]
+    numbers: list[Number | None]
+    rows: NDArray[Any]
+
+
+_ABSENT = Number(np.nan, np.nan)
+
+
+def _are_plain(cells: Iterable[str], grouping: str) -> bool:
+    allowed = set("0123456789+-eE.,") - {grouping}
+    return all(allowed.issuperset(cell) and not cell.endswith("-") for cell in cells)
+
+
+def _cast_if_all_plain(array: Any) -> Any:
+    """So that one odd cell sends only its own column the slow way."""
+    try:
+        return array.cast(pa.float64(), safe=False) if array.type == pa.string() else array
+    except pa.ArrowInvalid:
+        return array
+
+
+def _is_number(kind: Any) -> bool:
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
+def _matrix(arrays: list[Any], rows: int) -> NDArray[np.float64]:
+    if not arrays:
+        return np.empty((rows, 0))
+    double = pa.float64()
+    doubles = [
+        array
+        if array.type == double
+        else pa.nulls(rows, double)
+        if array.null_count == rows
+        else array.cast(double, safe=False)
+        for array in arrays
+    ]
+    batch = pa.record_batch(doubles, names=[""] * len(doubles))
+    matrix: NDArray[np.float64] = batch.to_tensor(null_to_nan=True).to_numpy()
+    return matrix
