@@ -1,0 +1,80 @@
+"""The bytes of a summary, format 1. Every later release must read them.
+
+They are named arrays in the envelope that `eigenstream.encoding` draws, of kind "summary":
+
+    field          type     shape          holds
+    counts         int64    (2,)           records; records of positive weight
+    weights        float64  (3,)           sum of weights; sum of their squares; log2 of the unit of weight
+    newest         float64  ()             the time from which ages run; only with a half-life
+    columns        float64  (15, m)        per-feature statistics, in the order of `eigenstream.columns`
+    recent         float64  (16, m)        the latest rows, oldest first, for the counter screen
+
+then, if the sketch is lossless,
+
+    gram           float64  (m(m+1)/2,)    the scatter's lower triangle, row by row
+
+or, if it shrinks,
+
+    sketch.size    int64    ()             l
+    sketch.rows    float64  (l or fewer, m)
+    sketch.error   float64  (m,)
+
+and, with a classic recipe, classic.size, classic.rows and classic.error in the same way.
+"""
+
+from numpy.typing import ArrayLike
+
+from eigenstream.arrays import Floats
+from eigenstream.columns import HEIGHT
+from eigenstream.encoding import Fields, decode, encode
+from eigenstream.factor import Factor
+from eigenstream.gram import Gram
+from eigenstream.recipe import Recipe
+from eigenstream.scan import LAG
+from eigenstream.weights import Totals
+
+
+def write(
+    totals: Totals, table: Floats, recent: Floats, sketch: Gram | Factor, classic: Factor | None
+) -> bytes:
+    """Serialise the parts of a summary."""
+    fields: dict[str, ArrayLike | None] = {
+        "counts": [totals.records, totals.weighted_records],
+        "weights": [totals.weight, totals.squares, totals.exponent],
+        "newest": None if totals.newest is None else float(totals.newest),
+        "columns": table,
+        "recent": recent,
+    }
+    fields |= {"gram": sketch.packed()} if isinstance(sketch, Gram) else _factor_fields("sketch", sketch)
+    if classic is not None:
+        fields |= _factor_fields("classic", classic)
+    return encode("summary", fields)
+
+
+def read(data: bytes | memoryview, recipe: Recipe) -> tuple[Totals, Floats, Floats, Gram | Factor, Factor]:
+    """The parts that `write` was given."""
+    fields = decode(data, "summary")
+    if recipe.classic != ("classic.size" in fields):
+        raise ValueError(f"the summary was not saved with classic={recipe.classic}")
+    records, weighted_records = fields.shaped("counts", 2).tolist()
+    weight, squares, exponent = fields.shaped("weights", 3).tolist()
+    newest = float(fields.shaped("newest")) if "newest" in fields else None
+    table = fields.shaped("columns", HEIGHT, None)
+    m = table.shape[1]
+    return (
+        Totals(records, weighted_records, weight, squares, exponent, newest),
+        table,
+        fields.shaped("recent", LAG, m),
+        Gram.unpacked(fields.shaped("gram", m * (m + 1) // 2), m) if "gram" in fields else _factor(fields, m),
+        _factor(fields, m, "classic") if recipe.classic else Factor.empty(recipe.classic_size(m), m, True),
+    )
+
+
+def _factor_fields(name: str, factor: Factor) -> dict[str, ArrayLike]:
+    return {f"{name}.size": factor.size, f"{name}.rows": factor.rows, f"{name}.error": factor.error}
+
+
+def _factor(fields: Fields, m: int, name: str = "sketch") -> Factor:
+    size = int(fields.shaped(f"{name}.size"))
+    rows, error = fields.shaped(f"{name}.rows", None, m), fields.shaped(f"{name}.error", m)
+    return Factor(size, rows, error, classic=name == "classic")
