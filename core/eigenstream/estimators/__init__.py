@@ -1,0 +1,1 @@
+"""The public estimators, in scikit-learn's conventions. Only this package imports scikit-learn."""
