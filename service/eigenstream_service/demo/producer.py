@@ -17,7 +17,7 @@ def produce(cluster: Cluster, machine: Machine, stopping: threading.Event) -> No
     due = time.monotonic()
     with closing(cluster.writer()) as writer:
         while not stopping.wait(max(0, due - time.monotonic())):
-            # After a pause, such as a laptop's sleep, carry on from here instead of sending all that was missed.
+            # After a pause, such as a laptop's sleep, carry on instead of sending all that was missed.
             due = max(due + _TICK_SECONDS, time.monotonic() - 1)
             # While the broker is away, this keeps anything more from being queued.
             with suppress(UnavailableError):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from eigenstream_service.messages import ImportanceResult, PcaResult
+from eigenstream_service.messages import ImportanceResult
 
 if TYPE_CHECKING:
     from eigenstream_service.feed.board import Board
@@ -74,10 +74,6 @@ def state_notice(board: "Board", now: float) -> Notice | None:
                 "Check /readyz and the log of each replica, first the one that owns partition 0.",
             )
     return None
-
-
-def all_warnings(importance: ImportanceResult, pca: PcaResult | None) -> list[str]:
-    return importance.warnings if pca is None else list(dict.fromkeys(importance.warnings + pca.warnings))
 
 
 def span(seconds: float) -> str:

@@ -17,7 +17,7 @@ class HttpSettings(Settings):
     """Serve the dashboard on an address other than loopback too. It has no login: whoever reaches the
     port sees the results."""
     allowed_host: Annotated[Names, Flag("NAME", repeated=True)] = ()
-    """A name by which browsers reach the service, such as a proxy's. Others, but for localhost, are refused."""
+    """A name besides localhost by which browsers reach the service, such as a proxy's."""
 
 
 class WatchSettings(TopicSettings):

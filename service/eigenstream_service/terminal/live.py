@@ -10,7 +10,7 @@ from rich.text import Text
 
 from eigenstream_service.feed.board import Board
 from eigenstream_service.feed.follower import Follower
-from eigenstream_service.feed.notices import all_warnings, span, state_notice, status_notice
+from eigenstream_service.feed.notices import span, state_notice, status_notice
 from eigenstream_service.terminal import report
 
 _STYLES = {"live": "green", "stale": "yellow", "unreadable": "yellow", "disconnected": "red"}
@@ -62,7 +62,7 @@ def screen(
     )
     below = [
         window and report.drift(window),
-        report.warnings(all_warnings(result, pca)),
+        report.warnings(result.warnings),
         pca and report.explained_variance(pca, top=4),
         report.selection(result),
         report.dead_letters(result),

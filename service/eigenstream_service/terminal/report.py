@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from eigenstream_service.feed.notices import Notice, status_notice
 from eigenstream_service.messages import Drift, ImportanceResult, PcaResult
-from eigenstream_service.feed.notices import Notice, all_warnings, status_notice
 from eigenstream_service.terminal.text import printable
 
 _BAR_WIDTH = 28
@@ -28,7 +28,7 @@ def report(importance: ImportanceResult, pca: PcaResult | None = None, top: int 
         drift(pca.drift) if pca and pca.drift else None,
         dead_letters(importance),
         ignored(importance.ignored),
-        warnings(all_warnings(importance, pca)),
+        warnings(importance.warnings),
     )
 
 

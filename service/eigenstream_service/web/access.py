@@ -44,7 +44,7 @@ class Policy:
         return None if self._is_ours(host_header) else _FOREIGN_HOST
 
     def _is_ours(self, host_header: str) -> bool:
-        """Any site can point its own name at this address, and a visitor's browser would then let it read us."""
+        """Any site can point its own name at this address, and a browser would then let it read us."""
         names = ("localhost", self.settings.http_address[0], *self.settings.allowed_host)
         try:
             host = urlsplit(f"//{host_header}").hostname or ""

@@ -17,8 +17,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp
 
 from eigenstream_service.errors import UserError
-from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.feed.follower import Follower
+from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.web import dashboard, probes
 from eigenstream_service.web.access import Guard, Policy
 from eigenstream_service.web.subscription import Subscription

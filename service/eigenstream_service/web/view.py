@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eigenstream_service.feed.board import Board
 from eigenstream_service.feed.history import History
-from eigenstream_service.feed.notices import all_warnings, span, state_notice, status_notice
+from eigenstream_service.feed.notices import span, state_notice, status_notice
 from eigenstream_service.messages import ImportanceResult, PcaResult
 
 Json = dict[str, Any]
@@ -43,7 +43,7 @@ def view(board: Board, query: Query, now: float) -> Json:
         "state": board.state(now),
         "notices": [notice._asdict() for notice in notices if notice],
         "flow": _flow(board, now),
-        "result": importance and _result(importance, pca) | {"age": span(board.age(now))},
+        "result": importance and _result(importance) | {"age": span(board.age(now))},
         "ranking": importance and _ranking(importance, board.history, query),
         "pca": pca and _pca(pca, query),
         "drift": _drift(board),
@@ -59,13 +59,12 @@ def _flow(board: Board, now: float) -> Json:
     }
 
 
-def _result(result: ImportanceResult, pca: PcaResult | None) -> Json:
-    scalars = {"status", "generation", "records", "effective_records", "skipped_offsets", "n_components"}
-    return result.model_dump(include=scalars | {"sketch_size", "error_bound"}) | {
+def _result(result: ImportanceResult) -> Json:
+    as_they_are = {"status", "records", "effective_records", "n_components", "error_bound", "warnings"}
+    return result.model_dump(include=as_they_are) | {
         "n_features": len(result.features),
         "dead_letters": sorted(result.dead_letters.items(), key=lambda item: -item[1]),
         "ignored": list(result.ignored.items()),
-        "warnings": all_warnings(result, pca),
         "selected": result.selected_features[:MAX_NAMES],
         "n_selected": len(result.selected_features),
     }

@@ -2,7 +2,7 @@
 
 import { Chart } from "./charts.js";
 import { byId, element, show } from "./dom.js";
-import { brief, count, counted, whole } from "./format.js";
+import { brief, count, whole } from "./format.js";
 import { empty, featureName, prose } from "./parts.js";
 
 const rateChart = new Chart(byId("rate-chart"), { filled: true });
@@ -36,11 +36,11 @@ export function showTiles({ result, flow, drift }) {
   const effective = weighted ? `${count(result.effective_records)} effective` : "all count equally";
   tile("records", "Records", count(result.records), effective);
 
-  const sketch = `sketch of ${whole(result.sketch_size)}, error ≤ ${brief(result.error_bound)}`;
+  const sketch = `sketch error ≤ ${brief(result.error_bound)}`;
   tile("features", "Features", whole(result.n_features), result.error_bound ? sketch : "lossless sketch");
 
   tile("rate", "Throughput", flow.rate == null ? "–" : brief(flow.rate), "records a second");
-  tile("lag", "Lag", flow.lag == null ? "–" : count(flow.lag), "messages not yet covered");
+  tile("lag", "Lag", flow.lag == null ? "–" : count(flow.lag), "messages waiting");
   rateChart.draw(flow.rates, ["--accent"]);
   lagChart.draw(flow.lags, ["--accent"]);
 
@@ -76,12 +76,10 @@ export function showOmissions({ result, dead_letter_topic: topic }) {
 
   if (!result.ignored.length) show("ignored", empty("Every field counts as a feature."));
   else {
-    const how = element("p", {}, prose("To keep a numeric one, name it in --features or --include"));
+    const how = element("p", {}, "Left out of both results");
     show("ignored", how, pairs(result.ignored.map(([name, why]) => [featureName(name), why])));
   }
 
-  const skipped = `Retention deleted ${counted(result.skipped_offsets, "offset")} before they were read.`;
-  const warnings = result.skipped_offsets ? [skipped, ...result.warnings] : result.warnings;
-  const items = warnings.map((warning) => element("li", {}, warning));
+  const items = result.warnings.map((warning) => element("li", {}, warning));
   show("warnings", items.length ? element("ul.warnings", {}, items) : empty("Nothing limits this result."));
 }

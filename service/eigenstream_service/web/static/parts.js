@@ -3,7 +3,12 @@
 import { element } from "./dom.js";
 
 export const empty = (text) => element("p.empty", {}, text);
-export const featureName = (name) => element("bdi.name", { title: name }, name);
+
+/** Invisible characters are spelled out: a direction override could pass one name off as another. */
+export function featureName(name) {
+  const visible = name.replace(/[\p{Cc}\p{Cf}]/gu, (char) => `\\u{${char.codePointAt(0).toString(16)}}`);
+  return element("bdi.name", { title: visible }, visible);
+}
 
 export const bar = (fraction) =>
   element("span.track", {}, element("span.fill", { style: `width: ${100 * (fraction || 0)}%` }));
