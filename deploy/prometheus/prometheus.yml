@@ -1,0 +1,12 @@
+global:
+  # Shorter than --snapshot-interval, so that no drift window goes unseen.
+  scrape_interval: 5s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: eigenstream
+    static_configs:
+      - targets: ["eigenstream:9464"]
