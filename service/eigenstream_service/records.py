@@ -31,6 +31,7 @@ class Batch:
     Record i's value is `data[starts[i]:ends[i]]`; a tombstone has -1 for both. `data` is read-only and
     may hold anything between the values. Timestamps are milliseconds since the epoch, or -1 if unknown.
     `next_offset` is the first offset not covered, which skips markers and gaps, so n may be 0.
+    `headed` marks the records that have any header; None means that this is not known.
     """
 
     data: NDArray[np.uint8]
@@ -40,6 +41,7 @@ class Batch:
     timestamps: NDArray[np.int64]
     next_offset: int
     key_and_headers: Callable[[int], tuple[bytes | None, Headers]] = lambda _: (None, ())
+    headed: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -52,11 +54,24 @@ class Batch:
         offset, timestamp = int(self.offsets[index]), int(self.timestamps[index])
         return Record(offset, timestamp, self.value(index), *self.key_and_headers(index))
 
-    def before(self, offset: int) -> Self:
+    def part(self, start: int, stop: int) -> "Batch":
+        """Records `start` to `stop`, sharing this batch's memory."""
+        span = slice(start, stop)
+        return Batch(
+            self.data,
+            self.starts[span],
+            self.ends[span],
+            self.offsets[span],
+            self.timestamps[span],
+            int(self.offsets[stop]) if stop < len(self) else self.next_offset,
+            lambda index: self.key_and_headers(start + index),
+            None if self.headed is None else self.headed[span],
+        )
+
+    def before(self, offset: int) -> "Batch":
         """The part of the batch that precedes an offset."""
-        n = int(np.searchsorted(self.offsets, offset))
-        columns = {name: getattr(self, name)[:n] for name in ("starts", "ends", "offsets", "timestamps")}
-        return replace(self, **columns, next_offset=min(offset, self.next_offset))
+        head = self.part(0, int(np.searchsorted(self.offsets, offset)))
+        return replace(head, next_offset=min(offset, self.next_offset))
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> Self:
@@ -73,4 +88,5 @@ class Batch:
             timestamps=np.array([record.timestamp for record in records], np.int64),
             next_offset=records[-1].offset + 1,
             key_and_headers=lambda index: (records[index].key, records[index].headers),
+            headed=np.array([bool(record.headers) for record in records]),
         )

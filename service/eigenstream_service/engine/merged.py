@@ -6,6 +6,7 @@ from itertools import chain, compress
 
 import numpy as np
 
+from eigenstream.drift import Part
 from eigenstream.spectrum import Spectrum
 from eigenstream.summary import Summary
 from eigenstream_service.engine.partition import View
@@ -23,7 +24,12 @@ class Merged:
         numbers = sorted(views)
         ordered = [views[number] for number in numbers]
         self.columns = tuple(dict.fromkeys(chain.from_iterable(view.features for view in ordered)))
-        self.summary = self._merge([view for view in ordered if view.summary.records] or ordered[:1])
+        position = {name: column for column, name in enumerate(self.columns)}
+        self.parts = {
+            number: Part(view.summary, np.array([position[name] for name in view.features], np.intp))
+            for number, view in zip(numbers, ordered, strict=True)
+        }
+        self.summary = self._merge(views)
 
         pinned = frozenset().union(*(view.pinned for view in ordered))
         self.keep = ~self.summary.counters
@@ -33,25 +39,24 @@ class Merged:
         self.spectrum = Spectrum(self.summary, self.keep)
 
         self.ignored = dict.fromkeys(compress(self.columns, ~self.keep), COUNTER)
-        known = set(self.columns)
         for view in ordered:
             for name, reason in view.ignored.items():
-                if name not in known:
+                if name not in position:
                     self.ignored.setdefault(name, reason)
 
         self.offsets = {str(number): views[number].progress.next_offset for number in numbers}
         self.skipped_offsets = sum(view.progress.skipped_offsets for view in ordered)
         self.dead_letters = sum((view.progress.dead_letters for view in ordered), Counter[str]())
 
-    def _merge(self, views: list[View]) -> Summary:
-        position = {name: column for column, name in enumerate(self.columns)}
+    def _merge(self, views: Mapping[int, View]) -> Summary:
+        def aligned(number: int) -> Summary:
+            part = self.parts[number]
+            if views[number].features == self.columns:
+                return part.summary
+            return part.summary.reindexed(part.positions, len(self.columns))
 
-        def aligned(view: View) -> Summary:
-            if view.features == self.columns:
-                return view.summary
-            return view.summary.reindexed(np.array([position[n] for n in view.features], np.intp), len(position))
-
-        merged = aligned(views[0]).copy()
-        for view in views[1:]:
-            merged.merge(aligned(view))
+        first, *rest = [number for number, part in self.parts.items() if part.summary.records] or [min(views)]
+        merged = aligned(first).copy()
+        for number in rest:
+            merged.merge(aligned(number))
         return merged

@@ -25,6 +25,7 @@ def recipe_of(settings: EngineSettings) -> Recipe:
         classic=settings.classic,
         half_life=settings.half_life,
         spike_limit=settings.spike_limit,
+        absent_is_zero=settings.missing == "zero",
     )
 
 
@@ -51,7 +52,9 @@ class View:
 class Partition:
     """Everything that a checkpoint holds. The same records always leave it in the same state."""
 
-    def __init__(self, settings: EngineSettings, registry: SchemaRegistry | None = None, offset: int = 0) -> None:
+    def __init__(
+        self, settings: EngineSettings, registry: SchemaRegistry | None = None, offset: int = 0
+    ) -> None:
         self._recipe = recipe_of(settings)
         self.decoder = Decoder(settings, registry)
         self.accumulator = Accumulator(self._recipe)
@@ -81,13 +84,14 @@ class Partition:
         return self.decoder.decode(batch, latest_timestamp)
 
     def add(self, decoded: Decoded, next_offset: int) -> None:
+        """Fold in what was decoded. `next_offset` is the batch's; an undecoded rest of it is not covered."""
         if decoded.restart:
             self.accumulator = Accumulator(self._recipe)
         for rows in decoded.rows:
             self.accumulator.add(rows.values, rows.weights, rows.times)
         for rejection in decoded.rejections:
             self.progress.dead_letters[rejection.reason.value] += 1
-        self.progress.next_offset = next_offset
+        self.progress.next_offset = next_offset if decoded.rest is None else int(decoded.rest.offsets[0])
 
     def view(self) -> View:
         features = tuple(self.decoder.features)

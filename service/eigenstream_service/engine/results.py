@@ -64,7 +64,7 @@ class Results:
             components=axes.components.tolist(),
             explained_variance=axes.explained_variance.tolist(),
             explained_variance_ratio=axes.explained_variance_ratio.tolist(),
-            total_weight=merged.summary.total_weight,
+            total_weight=merged.summary.absolute_weight,
             drift=self.drift(merged),
         )
         return self.last_snapshot
@@ -79,7 +79,7 @@ class Results:
             else:
                 self.tracker = DriftTracker()
             self.tracked_columns = merged.columns
-        report = self.tracker.update(merged.summary, merged.keep)
+        report = self.tracker.update(merged.summary, merged.keep, merged.parts)
         if report is None:
             return None
         names = [merged.columns[column] for column in report.features[:MAX_LISTED]]

@@ -22,7 +22,9 @@ class Health:
     def alive(self) -> str | None:
         # A poll blocks while the group cannot be joined. A restart would not help with that.
         idle = self._clock() - self._turned
-        return f"the loop has not turned for {idle:.0f} s" if idle > STUCK_SECONDS and self.connected() else None
+        return (
+            f"the loop has not turned for {idle:.0f} s" if idle > STUCK_SECONDS and self.connected() else None
+        )
 
     def ready(self) -> str | None:
         if self._obstacle is None and not self.connected():

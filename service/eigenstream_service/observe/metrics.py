@@ -17,8 +17,12 @@ TOP = 20
 STAGES = ("fetch", "decode", "fold", "publish", "checkpoint", "restore")
 
 
+def _help(doc: str, label: str) -> str:
+    return f"{doc} Label: {label}." if label else doc
+
+
 def _family(name: str, doc: str, label: str, samples: Iterable[tuple[str, float]]) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(f"eigenstream_{name}", doc, labels=[label] if label else [])
+    family = GaugeMetricFamily(f"eigenstream_{name}", _help(doc, label), labels=[label] if label else [])
     for key, value in samples:
         family.add_metric([key] if label else [], value)
     return family
@@ -49,7 +53,7 @@ class Standing:
         results = {"importance": self.importance, "pca": self.pca}
         yield _family(
             "last_publish_timestamp_seconds",
-            "When each result was last published. Only the publisher has this and the gauges below.",
+            "When each result was last published.",
             "result",
             ((name, result.timestamp.timestamp()) for name, result in results.items() if result),
         )
@@ -58,7 +62,9 @@ class Standing:
 
     @staticmethod
     def _of_importance(latest: list[ImportanceResult]) -> Iterator[GaugeMetricFamily]:
-        yield _family("result_records", "Records that the result covers.", "", (("", r.records) for r in latest))
+        yield _family(
+            "result_records", "Records that the result covers.", "", (("", r.records) for r in latest)
+        )
         yield _family(
             "error_bound",
             "Proven bound on the error of the covariance behind the result.",
@@ -83,7 +89,9 @@ class Standing:
         )
         drifts = [r.drift for r in latest if r.drift]
         yield _family("drift_alarm", "1 while the drift alarm is on.", "", (("", d.alarm) for d in drifts))
-        yield _family("drift_score", "Drift score; above 1 is over the limit.", "", (("", d.score) for d in drifts))
+        yield _family(
+            "drift_score", "Drift score; above 1 is over the limit.", "", (("", d.score) for d in drifts)
+        )
         yield _family(
             "drift_feature_rank",
             f"While the alarm is on, the first {TOP} features responsible; 1 is the worst.",
@@ -97,14 +105,16 @@ class Metrics:
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        build = self._gauge("build_info", "Always 1; the label gives the release.", "version")
+        build = self._gauge("build_info", "Always 1.", "version")
         build.labels(version("eigenstream")).set(1)
         self.records = self._counter("records", "Records that this replica has counted.")
         self.tombstones = self._counter("tombstones", "Tombstones and deletes that were skipped.")
         self.dead_letters = self._counter("dead_letters", "Messages that were refused.", "reason")
         self.skipped_offsets = self._counter("skipped_offsets", "Offsets deleted before they were read.")
         self.checkpoint_bytes = self._counter("checkpoint_bytes", "Bytes written to the state topic.")
-        self.stage_seconds = self._counter("stage_seconds", "Time in each stage; fetch includes waiting.", "stage")
+        self.stage_seconds = self._counter(
+            "stage_seconds", "Time in each stage; fetch includes waiting.", "stage"
+        )
         self.ready = self._gauge("ready", "1 while /readyz answers 200.")
         self.partitions = self._gauge("partitions", "Partitions that this replica owns.")
         self.publisher = self._gauge("publisher", "1 on the replica that publishes the results.")
@@ -123,8 +133,8 @@ class Metrics:
         finally:
             self._stages[stage].inc(time.perf_counter() - started)
 
-    def _counter(self, name: str, doc: str, *labels: str) -> Counter:
-        return Counter(name, doc, labels, namespace="eigenstream", registry=self.registry)
+    def _counter(self, name: str, doc: str, label: str = "") -> Counter:
+        return Counter(f"eigenstream_{name}", _help(doc, label), label.split(), registry=self.registry)
 
-    def _gauge(self, name: str, doc: str, *labels: str) -> Gauge:
-        return Gauge(name, doc, labels, namespace="eigenstream", registry=self.registry)
+    def _gauge(self, name: str, doc: str, label: str = "") -> Gauge:
+        return Gauge(f"eigenstream_{name}", _help(doc, label), label.split(), registry=self.registry)

@@ -37,10 +37,12 @@ class Flag:
 def _quantity(value: object, units: dict[str, float], example: str) -> object:
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", value.strip().lower().removesuffix("/s"))
-    if not match or match[2] not in units:
+    text = value.lower().replace(" ", "").removesuffix("/s")
+    terms = re.findall(r"(\d+\.?\d*|\.\d+)([a-z]*)", text)
+    whole = terms and "".join(map("".join, terms)) == text
+    if not whole or any(unit not in units or (not unit and len(terms) > 1) for _, unit in terms):
         raise ValueError(f"expected a number and a unit, such as {example}")
-    return float(match[1]) * units[match[2]]
+    return sum(float(number) * units[unit] for number, unit in terms)
 
 
 def _names(value: object) -> object:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eigenstream_service.settings.analysis import EngineSettings
 from eigenstream_service.settings.base import Bandwidth, Duration, Flag
@@ -39,10 +39,19 @@ class RunSettings(HttpSettings, EngineSettings, TopicSettings):
         return self
 
 
+def _start(value: object) -> object:
+    if not isinstance(value, str) or value in ("earliest", "latest"):
+        return value
+    try:
+        return datetime.fromisoformat(value)
+    except ValueError:
+        raise ValueError("expected earliest, latest or a time such as 2027-01-31T09:00:00Z") from None
+
+
 class ResetSettings(RunSettings):
     """Resetting"""
 
-    to: Annotated[Literal["earliest", "latest"] | datetime, Flag("earliest|latest|TIME")]
+    to: Annotated[Literal["earliest", "latest"] | datetime, BeforeValidator(_start), Flag("earliest|latest|TIME")]
     """Where the new generation starts. TIME is RFC 3339, such as 2027-01-31T09:00:00Z; UTC if no zone."""
     yes: bool = False
     """Do not ask first."""

@@ -1,0 +1,39 @@
+"""Wires one replica to Kafka and to its HTTP endpoints."""
+
+import logging
+import threading
+
+from threadpoolctl import threadpool_limits
+
+from eigenstream_service import web
+from eigenstream_service.kafka import Cluster
+from eigenstream_service.observe.health import Health
+from eigenstream_service.observe.metrics import Metrics
+from eigenstream_service.runtime import generations
+from eigenstream_service.runtime.links import open_links
+from eigenstream_service.runtime.replica import Replica
+from eigenstream_service.settings.service import RunSettings
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: RunSettings, stopping: threading.Event) -> None:
+    """Run until `stopping` is set or, with `until_caught_up`, until the topic has been read."""
+    metrics, health = Metrics(), Health()
+    metrics.ready.set_function(lambda: health.ready() is None)
+    with (
+        # Blocks are small: BLAS's own threads would only spin, and the last digits would depend on them.
+        threadpool_limits(1, "blas"),
+        Cluster.connect(settings) as cluster,
+        open_links(settings, cluster, metrics) as links,
+    ):
+        if settings.until_caught_up:
+            generations.refuse_while_running(links, "use --until-caught-up")
+        with web.serve(settings, cluster, metrics.registry, health) as (host, port):
+            with metrics.timing("restore"):
+                generations.resume(links)
+            log.info(
+                "Started.",
+                extra={"topic": settings.topic, "group": settings.group_id, "http": f"{host}:{port}"},
+            )
+            Replica(links, health, stopping).run()

@@ -1,0 +1,69 @@
+"""What the state topic holds, worked out from its records in any order."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from eigenstream_service.state.pieces import Key, Version, unwrap
+
+_NONE = Version(-1, -1, "")
+
+
+@dataclass
+class Slot:
+    """One partition, the origin or the baseline: its highest complete entry, and the keys still live."""
+
+    version: Version = _NONE
+    payload: bytes = b""
+    keys: set[Key] = field(default_factory=set)
+    _parts: dict[Version, dict[int, memoryview]] = field(default_factory=dict)
+    _damage: tuple[Version, ValueError] | None = None
+    _replaced: Version = _NONE
+
+    def apply(self, key: Key, value: bytes | None) -> None:
+        if value is None:
+            self.keys.discard(key)
+            self._replaced = max(self._replaced, key.version)
+            return
+        self.keys.add(key)
+        if key.version < self.version:
+            return
+        try:
+            pieces, part = unwrap(key, value)
+        except ValueError as damage:
+            if self._damage is None or key.version >= self._damage[0]:
+                self._damage = key.version, damage
+            return
+        if key.version > self.version:
+            parts = self._parts.setdefault(key.version, {})
+            parts[key.piece] = part
+            if len(parts) == pieces:
+                self.complete(key.version, b"".join(parts[piece] for piece in sorted(parts)))
+
+    def complete(self, version: Version, payload: bytes) -> None:
+        if version > self.version:
+            self.version, self.payload = version, payload
+            self._parts = {later: parts for later, parts in self._parts.items() if later > version}
+
+    def fault(self, generation: int) -> ValueError | None:
+        """Why this generation's latest entry cannot be had. Ask only after reading to the end."""
+        if self._damage and self._damage[0] >= self.version and self._damage[0].generation >= generation:
+            return self._damage[1]
+        # An entry is deleted only after a higher one is whole.
+        if self._replaced >= self.version and self._replaced.generation >= max(generation, 0):
+            return ValueError("it was deleted")
+        return None
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.slots: defaultdict[str, Slot] = defaultdict(Slot)
+        self.foreign_records = 0
+
+    def apply(self, raw_key: bytes | None, value: bytes | None) -> None:
+        if key := Key.parse(raw_key):
+            self.slots[key.slot].apply(key, value)
+        else:
+            self.foreign_records += 1
+
+    def keys(self) -> list[Key]:
+        return [key for slot in self.slots.values() for key in slot.keys]
