@@ -6,6 +6,12 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, default=6, help="how many faults the fault run injects")
+    parser.addoption("--fault-seed", type=int, default=0, help="the seed of the fault run")
+    parser.addoption("--fault-brokers", type=int, default=1, help="how many brokers the fault run has")
+
+
 @contextmanager
 def _running(start):
     from tests.support.java_cluster import NoKafkaError

@@ -4,7 +4,7 @@ import logging
 import uuid
 from functools import cached_property
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, ConsumerGroupState, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from eigenstream_service.records import Record
@@ -134,6 +134,14 @@ class Broker:
             return {each.partition: each.offset for each in found if each.offset >= 0}
         finally:
             consumer.close()
+
+    def members(self, group):
+        """How many members the group has, or 0 unless it is stable."""
+        try:
+            found = self.admin.describe_consumer_groups([group], request_timeout=10)[group].result()
+        except KafkaException:
+            return 0
+        return len(found.members) if found.state == ConsumerGroupState.STABLE else 0
 
     def _wait_for_leaders(self, topic, partitions):
         def serving():
