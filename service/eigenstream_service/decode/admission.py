@@ -45,12 +45,16 @@ class Admission:
             raise ValueError(f"the decoder's state is damaged: {error}") from None
         self.opening = opening and Opening(*opening)
 
-    def take(self, record: Record, message: Message, sink: Sink) -> None:
-        """Put the message's rows, or its rejection, in the sink."""
-        opening = self.opening
-        if opening is None:
-            self._place(record, message, sink, sink.rejections)
-            return
+    def take(self, record: Record, message: Message, sink: Sink) -> bool:
+        """Put the message's rows, or its rejection, in the sink. True if a kernel could learn from it."""
+        if self.opening:
+            self._take_on_trust(self.opening, record, message, sink)
+            return False
+        features, rejections = len(self.columns.names), len(sink.rejections)
+        self._place(record, message, sink, sink.rejections)
+        return (features, rejections) == (len(self.columns.names), len(sink.rejections))
+
+    def _take_on_trust(self, opening: Opening, record: Record, message: Message, sink: Sink) -> None:
         opening.hold(record, message)
         known, doubts = len(self.columns.names), len(opening.doubts)
         found_map = self._place(record, message, sink, opening.doubts)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from eigenstream_service.decode.flatten import (
+    LATE,
     NULL,
     TEXT,
     Message,
@@ -20,7 +21,6 @@ from eigenstream_service.settings.analysis import MAX_FEATURES
 
 _MAX_NOTES = 256
 _MAP = "keys that do not repeat, as in a map by id; one that starts to recur becomes a feature"
-_LATE = "not in the first records, which fix the features under --missing reject"
 
 
 @dataclass(slots=True)
@@ -47,10 +47,6 @@ class Columns:
         maps = {prefix + "*": _MAP for prefix in self.watch.maps()[:_MAX_NOTES]}
         return maps | {name: reason for name, reason in self.notes.items() if name not in self.index}
 
-    def settled(self, name: str) -> int | None:
-        """The name's column, if a number in it is just a number and changes nothing here."""
-        return None if name in self.watch.young else self.index.get(name)
-
     def admit(self, message: Message, selection: Selection) -> bool:
         """Give the message's new names columns, or refuse it and add none. True if it reveals a map."""
         width = self._common_width(message)
@@ -71,18 +67,20 @@ class Columns:
         self._append(new)
         self.note(message.notes)
         if self.missing == "reject":
-            self.note(dict.fromkeys(unknown, _LATE))
+            self.note(dict.fromkeys(unknown, LATE))
         return bool(self.watch.observe(numeric, watched))
 
     def note(self, notes: Mapping[str, str]) -> None:
-        """A note is never removed, and only grows more telling, so a repeat of one changes nothing."""
         for name, reason in notes.items():
-            known = self.notes.get(name)
-            if known is None:
-                if name not in self.index and len(self.notes) < _MAX_NOTES:
-                    self.notes[name] = reason
-            elif name not in self.index and _rank(reason) > _rank(known):
+            if not self.has_noted(name, reason):
                 self.notes[name] = reason
+
+    def has_noted(self, name: str, reason: str) -> bool:
+        """Whether this note would add nothing. Notes only grow more telling, so that stays true."""
+        if name in self.index:
+            return True
+        known = self.notes.get(name)
+        return len(self.notes) >= _MAX_NOTES if known is None else _rank(known) >= _rank(reason)
 
     def _append(self, names: list[str]) -> None:
         self.index.update({name: column for column, name in enumerate(names, len(self.names))})

@@ -1,16 +1,14 @@
-"""One partition's decoder."""
+"""One partition's decoder: a kernel for as long as it recognises the records, and the general path between."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream_service.decode import documents
 from eigenstream_service.decode.admission import Admission
-from eigenstream_service.decode.flatten import Flattener, field_name
+from eigenstream_service.decode.fast.targets import FULL, Targets
+from eigenstream_service.decode.flatten import Flattener
+from eigenstream_service.decode.formats import Floats, Format, Json, Table
 from eigenstream_service.decode.limits import MAX_MESSAGE_BYTES
 from eigenstream_service.decode.outcome import Decoded, Reason, RefusalError, Rejection
 from eigenstream_service.decode.registry import SchemaRegistry
@@ -19,16 +17,32 @@ from eigenstream_service.decode.sink import Sink
 from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.analysis import InputSettings
 
+# Teaching a kernel costs a few general reads. A new feature earns two; otherwise they grow rare, so
+# that a stream which no lesson helps pays little for them.
+_FIRST_LESSONS = 64
+_MISSES_PER_LESSON = 64
+
 
 class Decoder:
+    """Features, rows, rejections and state depend only on the sequence of records, not on their batches."""
+
     def __init__(
         self, settings: InputSettings, registry: SchemaRegistry | None = None, state: bytes | None = None
     ) -> None:
-        self._settings = settings
         self._selection = Selection(settings)
         self._flattener = Flattener(settings, self._selection)
         self._admission = Admission(settings, self._selection, state)
+        self._format = self._choose_format(settings, registry)
+        self._table = Table(())
         self._text_columns: dict[str, str] = {}
+        self._targets: Targets | None = None
+        self._lessons = self._misses = 0
+        self._rows_per_message = 1
+
+    def _choose_format(self, settings: InputSettings, registry: SchemaRegistry | None) -> Format:
+        if settings.format == "json":
+            return Json()
+        return Floats(settings.format, list(self._flattener.position_names(self._flattener.width or 0)))
 
     @property
     def features(self) -> Sequence[str]:
@@ -39,16 +53,19 @@ class Decoder:
         return self._admission.columns.ignored() | self._text_columns
 
     def pinned(self, name: str) -> bool:
+        """Whether --features or --include asks for this field."""
         return self._selection.pinned(name)
 
     def reason_to_ignore(self, name: str) -> str | None:
         """Why a field of this name would not be read, whatever it holds."""
-        return None if name == self._settings.weight_field else self._selection.reason_to_ignore(name)
+        return None if name == self._flattener.weight_field else self._selection.reason_to_ignore(name)
 
     def ignore(self, name: str, reason: str) -> None:
+        """Note a column of a file that `decode_table` is not given."""
         self._text_columns[name] = reason
 
     def undecided(self) -> list[Rejection]:
+        """Messages that do not count so far, but would if the next few turn out to be like them."""
         opening = self._admission.opening
         return list(opening.doubts) if opening else []
 
@@ -56,9 +73,22 @@ class Decoder:
         return self._admission.state()
 
     def decode(self, batch: Batch, latest_timestamp: int | None = None) -> Decoded:
-        sink = Sink(np.float32 if self._settings.format == "f32" else np.float64)
-        for index in range(len(batch)):
-            self._take(batch.record(index), latest_timestamp, sink)
+        """Records stamped after `latest_timestamp` (ms) are refused. UnavailableError changes nothing."""
+        self._format.prepare(batch)
+        sink = Sink(self._format.dtype)
+        late = [] if latest_timestamp is None else np.flatnonzero(batch.timestamps > latest_timestamp).tolist()
+        index = 0
+        for limit in [*late, len(batch)]:
+            index = self._read(self._format, batch, index, limit, sink, bounded=True)
+            if index < limit:
+                return sink.finish(self._admission.columns.weighted, batch.part(index, len(batch)))
+            if index < len(batch):
+                record, detail = batch.record(index), "The record's timestamp is far in the future."
+                if record.value is None:
+                    sink.tombstones += 1
+                else:
+                    sink.rejections.append(Rejection(record, Reason.FUTURE_TIMESTAMP, detail))
+                index += 1
         return sink.finish(self._admission.columns.weighted)
 
     def decode_table(
@@ -68,29 +98,61 @@ class Decoder:
         first_offset: int,
         times: NDArray[np.float64] | None = None,
     ) -> Decoded:
+        """Read values (n, len(names)), with NaN for null. Times (n,) are seconds, kept to the millisecond."""
+        if tuple(names) != self._table.names:
+            self._table, self._lessons = Table(names), 0
+        count = len(values)
+        data = np.ascontiguousarray(values, "<f8").reshape(-1).view(np.uint8)
+        data.flags.writeable = False
+        edges = np.arange(count + 1) * (8 * len(names))
+        stamps = np.zeros(count, np.int64) if times is None else np.rint(times * 1000).astype(np.int64)
+        batch = Batch(data, edges[:-1], edges[1:], first_offset + np.arange(count), stamps, first_offset + count)
         sink = Sink(np.float64)
-        for index, row in enumerate(values.tolist()):
-            text = json.dumps(dict(zip(names, row, strict=True))).encode()
-            self._take(Record(first_offset + index, 0 if times is None else round(times[index] * 1000), text), None, sink)
+        self._read(self._table, batch, 0, count, sink, bounded=False)
         return sink.finish(self._admission.columns.weighted)
 
-    def _take(self, record: Record, latest_timestamp: int | None, sink: Sink) -> None:
+    def _read(self, form: Format, batch: Batch, index: int, limit: int, sink: Sink, bounded: bool) -> int:
+        """Read up to `limit`, or if `bounded` until the sink is full. Returns the first message not read."""
+        needed = 1
+        while index < limit and not (bounded and sink.is_full):
+            if form.lesson and self._targets:
+                kernel, taught = form.lesson
+                sink.reserve(len(self.features), needed, (len(batch) - index) * self._rows_per_message)
+                status, stop, used, tombstones = kernel(
+                    *(batch.data, batch.starts, batch.ends, index, limit, batch.timestamps),
+                    *(sink.values, sink.weights, sink.times, sink.used, self._targets.rules, *taught),
+                )
+                if accepted := stop - index - tombstones:
+                    self._rows_per_message = -((sink.used - used) // accepted)
+                sink.accepted += accepted
+                sink.tombstones += tombstones
+                index, sink.used = stop, used
+                needed = 2 * (len(sink.times) - used) + 1 if status == FULL else 1
+                if status == FULL or index == limit:
+                    continue
+            self._read_one(form, batch.record(index), sink)
+            index += 1
+        return index
+
+    def _read_one(self, form: Format, record: Record, sink: Sink) -> None:
         if record.value is None:
             sink.tombstones += 1
             return
         try:
-            if latest_timestamp is not None and record.timestamp > latest_timestamp:
-                raise RefusalError(Reason.FUTURE_TIMESTAMP, "The record's timestamp is far in the future.")
-            message = self._flattener.message(self._document(record.value))
+            if len(record.value) > MAX_MESSAGE_BYTES:
+                detail = f"The message has {len(record.value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}."
+                raise RefusalError(Reason.TOO_LARGE, detail)
+            document = form.document(record)
+            message = self._flattener.message(document)
         except RefusalError as refusal:
             sink.rejections.append(Rejection(record, refusal.reason, refusal.detail))
             return
-        if message.rows:
-            self._admission.take(record, message, sink)
-        else:
+        if not message.rows:
             sink.tombstones += 1
-
-    def _document(self, value: bytes) -> Any:
-        if self._settings.format in documents.FLOAT_TYPES:
-            return documents.float_rows(value, self._settings.format, self._flattener.width or 1)
-        return documents.json_document(value)
+        elif self._admission.take(record, message, sink):
+            self._misses += 1
+            if self._lessons < _FIRST_LESSONS + 2 * len(self.features) + self._misses // _MISSES_PER_LESSON:
+                self._lessons += 1
+                self._rows_per_message = len(message.rows)
+                self._targets = self._targets or Targets(self._flattener, self._selection, self._admission.columns)
+                form.learn(record, document, self._targets)

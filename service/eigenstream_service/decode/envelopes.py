@@ -41,11 +41,17 @@ def is_several(document: Any) -> bool:
     return type(document) is list and bool(document) and type(document[0]) in CONTAINERS
 
 
+def has_decimals(schema: Any) -> bool:
+    return "Decimal" in repr(schema)
+
+
 def connect_payload(document: dict[str, Any]) -> Any:
     """The payload, with the decimals that Connect writes in base64 turned into numbers."""
     try:
-        return _with_decimals(document["payload"], document["schema"] or {}, 0)
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
+        if not has_decimals(document["schema"]):
+            return document["payload"]
+        return _with_decimals(document["payload"], document["schema"], 0)
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         raise RefusalError(Reason.NOT_A_RECORD, "The Kafka Connect payload does not fit its schema.") from None
 
 

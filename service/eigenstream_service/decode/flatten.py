@@ -16,7 +16,9 @@ from eigenstream_service.decode.selection import EXCLUDED, Selection
 from eigenstream_service.settings.analysis import MAX_FEATURES, InputSettings
 
 NULL = "always null"
+OUTSIDE = "outside the envelope's `features`"
 TEXT = "text"
+LATE = "not in the first records, which fix the features under --missing reject"
 
 _MAX_FIELDS = 4 * MAX_FEATURES
 _QUOTED_NUMBER = re.compile(r" *[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)? *|-?Infinity")
@@ -103,7 +105,7 @@ class Flattener:
         """The envelope's weight."""
         for key in envelope:
             if key not in ("features", self.envelope_weight):
-                notes.setdefault(field_name("", key), "outside the envelope's `features`")
+                notes[field_name("", key)] = OUTSIDE
         name = self.envelope_weight
         return _weight(name, envelope[name]) if name in envelope else None
 
@@ -138,13 +140,13 @@ class Flattener:
                 row.weight = _weight(name, value)
             elif type(value) in envelopes.CONTAINERS:
                 if self._selection.prunes(name):
-                    notes.setdefault(name, EXCLUDED)
+                    notes[name] = EXCLUDED
                 elif len(value) + len(values) + len(notes) > _MAX_FIELDS:
                     raise too_many_features()
                 else:
                     self._read(members(value), name + ".", row, notes, depth + 1)
             elif reason := reason_to_ignore(name):
-                notes.setdefault(name, reason)
+                notes[name] = reason
             elif name in values:
                 raise _duplicate(name)
             else:

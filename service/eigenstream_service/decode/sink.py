@@ -74,4 +74,4 @@ class Sink:
                 values, weights, times = values.copy(), weights.copy(), times.copy()
             self._rows.append(Rows(values, weights, times))
             self._cells += values.size
-            self.used = 0
+        self.values, self.weights, self.times, self.used = _NO_ROWS, _NO_TIMES, _NO_TIMES, 0
