@@ -29,7 +29,7 @@ def spread_columns(matrix: NDArray[Any], positions: NDArray[np.intp], width: int
 def as_block(
     rows: ArrayLike, weights: ArrayLike | None, times: ArrayLike | None
 ) -> tuple[Rows, Floats | None, Floats | None]:
-    """Check the shapes of (n, m) rows and their (n,) weights and times, copying only what kernels cannot read."""
+    """Check the shapes of (n, m) rows and (n,) weights and times. Copies only what kernels cannot read."""
     matrix = np.asarray(rows, order="C")
     if matrix.dtype not in _READABLE or not matrix.flags.aligned:
         matrix = matrix.astype(np.float32 if matrix.dtype == np.float32 else np.float64)

@@ -1,7 +1,5 @@
 """One block of records, weighed, screened and measured, ready to be folded into a summary."""
 
-import math
-
 import numpy as np
 
 from eigenstream import columns as c
@@ -10,8 +8,6 @@ from eigenstream.recipe import Recipe
 from eigenstream.scan import LAG, centre, scan
 from eigenstream.screens import find_spikes
 from eigenstream.weights import weigh
-
-_EQUAL = np.empty(0)
 
 
 class Block:
@@ -35,7 +31,7 @@ class Block:
         self.totals, relative, self._unit = weigh(len(rows), weights, times, recipe.half_life)
         if weights is not None and self.totals.weighted_records < len(rows):
             rows = rows[weights > 0]
-        self._weights = _EQUAL if relative is None else relative
+        self._weights = np.ones((1, 1)) if relative is None else relative.reshape(-1, 1)
         self.table = raw = self._measure(rows, earlier, recent)
         if recipe.spike_limit and not recipe.classic:
             spikes = find_spikes(rows, raw, earlier, recipe.spike_limit)
@@ -62,9 +58,7 @@ class Block:
     def uncentred(self, mean: Floats) -> Floats:
         """(rows of positive weight, m): sqrt(weight) * value, with `mean` (m,) for a missing value."""
         filled: Floats = np.where(self._rows == self._rows, self._rows, mean)
-        filled *= (
-            np.sqrt(self._unit * self._weights)[:, None] if self._weights.size else math.sqrt(self._unit)
-        )
+        filled *= np.sqrt(self._unit * self._weights)
         return filled
 
     def _measure(self, rows: Rows, earlier: Floats, recent: Floats) -> Floats:

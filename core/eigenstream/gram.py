@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats, frozen
 from eigenstream.jit import kernel
-from eigenstream.linalg import add_outer_products
+from eigenstream.outer import add_outer_products
 
 
 class Gram:

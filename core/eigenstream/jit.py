@@ -1,9 +1,23 @@
-"""The one way in which this project compiles a loop."""
+"""The one way in which this project compiles a loop.
 
+Machine code is kept beside the source, in __pycache__, or in NUMBA_CACHE_DIR if that is set. Numba by itself
+ignores a cache that it cannot write to, and refuses to run if it can write nowhere. Here a read-only
+install uses the cache that it was built with, and whatever that lacks is compiled in memory.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import caching
+from numba.core.sigutils import normalize_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -12,6 +26,60 @@ def kernel(**options: Any) -> Callable[[F], F]:
     """Compile with Numba on first use, release the GIL, and keep the machine code for the next start."""
 
     def compile_lazily(function: F) -> F:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with contextlib.suppress(RuntimeError):  # Raised when there is no place for a cache.
+            compiled._cache = _Cache(function)
+        return cast(F, compiled)
 
     return compile_lazily
+
+
+class _BuiltInLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """A __pycache__ that holds machine code already, writable or not."""
+
+    def ensure_cache_path(self) -> None:
+        if not any(Path(self.get_cache_path()).glob(f"{Path(self._py_file).stem}.*.nbi")):
+            super().ensure_cache_path()
+
+
+class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (caching.UserProvidedCacheLocator, _BuiltInLocator, caching.UserWideCacheLocator)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """A cache whose failures cost time and nothing else."""
+
+    _impl_class = _Storage
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            found = super().load_overload(sig, target_context)
+        except Exception:  # A file cut short by a crash can raise nearly anything.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+        # Two processes that save at once can leave the index pointing at the other's signature.
+        return found if found and found.signature.args == normalize_signature(sig)[0] else None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return super()._index_key(sig, codegen), _imported_sources(self._py_func.__module__)
+
+
+@functools.cache
+def _imported_sources(name: str) -> str:
+    """A digest of what a module takes from its own package, since Numba watches only the kernel's file.
+
+    Integer constants and inlined code from elsewhere end up in the machine code too.
+    """
+    digest, package = hashlib.sha256(), name.partition(".")[0] + "."
+    for key, value in sorted(vars(sys.modules[name]).items()):
+        home = value if isinstance(value, ModuleType) else inspect.getmodule(value)
+        if isinstance(value, int):
+            digest.update(f"{key}={value}".encode())
+        elif home and home.__name__.startswith(package) and home.__file__:
+            digest.update(Path(home.__file__).read_bytes())
+    return digest.hexdigest()

@@ -86,17 +86,10 @@ def _load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column : column + WIDTH] of a C-ordered float matrix, with zeros past the row's end."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address, whole, inside = _locate(context, builder, matrix, values)
-        bits = matrix.dtype.bitwidth
+        address, _, inside = _locate(context, builder, matrix, values)
+        name = f"llvm.masked.load.v{WIDTH}f{matrix.dtype.bitwidth}.p0"
         vector = ir.VectorType(context.get_value_type(matrix.dtype), WIDTH)
-        loaded = cgutils.alloca_once(builder, vector)
-        with builder.if_else(whole, likely=True) as (full, partial):
-            with full:
-                builder.store(builder.load(address, align=1), loaded)
-            with partial:
-                name = f"llvm.masked.load.v{WIDTH}f{bits}.p0"
-                builder.store(_call(builder, name, vector, address, _INT(1), inside, vector(None)), loaded)
-        return builder.fpext(builder.load(loaded), _DOUBLES)
+        return builder.fpext(_call(builder, name, vector, address, _INT(1), inside, vector(None)), _DOUBLES)
 
     return (_LANES(matrix, types.intp, types.intp), emit) if matrix.layout == "C" else None
 
@@ -106,6 +99,7 @@ def _store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         address, whole, inside = _locate(context, builder, matrix, values)
+        # Masked stores are slow on some processors, so only a row's end gets one.
         with builder.if_else(whole, likely=True) as (full, partial):
             with full:
                 builder.store(values[3], address, align=1)
@@ -115,6 +109,16 @@ def _store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
     usable = matrix.layout == "C" and matrix.mutable and matrix.dtype == types.float64
     return (types.void(matrix, types.intp, types.intp, _LANES), emit) if usable else None
+
+
+def _item(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column] of a float64 matrix in every lane. Unlike indexing, it has no negative case."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        array = context.make_array(matrix)(context, builder, values[0])
+        return _repeat(builder, builder.load(cgutils.get_item_pointer(context, builder, matrix, array, values[1:])))
+
+    return (_LANES(matrix, types.intp, types.intp), emit) if matrix.dtype == types.float64 else None
 
 
 def _full(_: Any, number: Any) -> Any:
@@ -142,6 +146,7 @@ def _anywhere(_: Any, mask: Any) -> Any:
 
 load = extending.intrinsic(_load)
 store = extending.intrinsic(_store)
+item = extending.intrinsic(_item)
 full = extending.intrinsic(_full)
 where = extending.intrinsic(_where)
 anywhere = extending.intrinsic(_anywhere)

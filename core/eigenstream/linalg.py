@@ -1,27 +1,9 @@
-"""The BLAS and LAPACK calls that need more than NumPy offers."""
-
-import ctypes
+"""The symmetric eigenproblem, with a way out when LAPACK fails."""
 
 import numpy as np
 import scipy.linalg
-from numba.extending import get_cython_function_address
 
 from eigenstream.arrays import Floats
-
-# scipy.linalg.blas.dsyrk would hold the GIL, and NumPy's product cannot add to a matrix in place.
-_INT, _DOUBLE = ctypes.POINTER(ctypes.c_int), ctypes.POINTER(ctypes.c_double)
-_TEXT, _MATRIX = ctypes.c_char_p, ctypes.c_void_p
-_dsyrk = ctypes.CFUNCTYPE(None, _TEXT, _TEXT, _INT, _INT, _DOUBLE, _MATRIX, _INT, _DOUBLE, _MATRIX, _INT)(
-    get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
-)
-
-
-def add_outer_products(lower: Floats, keep: float, rows: Floats) -> None:
-    """Set the lower triangle of `lower` (m, m) to keep * lower + rows' rows. Both are C-ordered float64."""
-    if lower.size:
-        m, n, one = ctypes.c_int(len(lower)), ctypes.c_int(len(rows)), ctypes.c_double(1.0)
-        # To Fortran, both matrices are transposed.
-        _dsyrk(b"U", b"N", m, n, one, rows.ctypes.data, m, ctypes.c_double(keep), lower.ctypes.data, m)
 
 
 def leading_eigenpairs(symmetric: Floats, count: int) -> tuple[Floats, Floats]:

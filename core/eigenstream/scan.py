@@ -1,7 +1,7 @@
 """The two passes over a block: one takes each feature's statistics, and one centres the values.
 
 A missing value is NaN, and `x == x` is the test for a value that is there. Row i weighs
-unit * weights[i], or just `unit` if `weights` is empty.
+unit * weights[i, 0]. If all weigh the same, `weights` may have a single row.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from eigenstream import columns as c
 from eigenstream.arrays import Floats, Rows
 from eigenstream.jit import kernel
-from eigenstream.lanes import WIDTH, anywhere, full, load, store, where
+from eigenstream.lanes import WIDTH, anywhere, full, item, load, store, where
 from eigenstream.recipe import CHUNK_ROWS
 
 LAG = 16
@@ -26,6 +26,7 @@ def scan(rows: Rows, weights: Floats, unit: float, recent: Floats, table: Floats
         table: (HEIGHT, m), empty but for LAST. Receives the statistics.
     """
     n, m = rows.shape
+    varies = len(weights) > 1
     for start in range(0, n, CHUNK_ROWS):
         stop = min(start + CHUNK_ROWS, n)
         for j in range(0, m, WIDTH):
@@ -48,7 +49,7 @@ def scan(rows: Rows, weights: Floats, unit: float, recent: Floats, table: Floats
                 low = where(x < low, x, low)
                 high = where(x > high, x, high)
                 present = x == x
-                weight = unit * weights[i] if weights.size else unit
+                weight = unit * item(weights, i * varies, 0)
                 count = where(present, count + 1.0, count)
                 observed = where(present, observed + weight, observed)
                 deviation = where(present, x - pivot, 0.0)
@@ -94,13 +95,13 @@ def centre(rows: Rows, roots: Floats, unit: float, table: Floats, out: Floats) -
         out: (n or more, m).
     """
     n, m = rows.shape
-    root = np.sqrt(unit)
+    root, varies = np.sqrt(unit), len(roots) > 1
     for start in range(0, n, 8):
         for j in range(0, m, WIDTH):
             mean, squares = load(table, c.MEAN, j), full(0.0)
             for i in range(start, min(start + 8, n)):
                 x = load(rows, i, j)
-                deviation = where(x == x, x - mean, 0.0) * (root * roots[i] if roots.size else root)
+                deviation = where(x == x, x - mean, 0.0) * (root * item(roots, i * varies, 0))
                 squares += deviation * deviation
                 store(out, i, j, deviation)
             store(table, c.M2, j, load(table, c.M2, j) + squares)

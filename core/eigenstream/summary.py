@@ -103,7 +103,7 @@ class Summary(Statistics):
         self._sketch, self._classic = sketch, classic
 
     def merge(self, other: "Summary") -> None:
-        """Take in another summary of the same features. With a half-life, both age to the newer one's time."""
+        """Take in another summary of the same features. Both age to the newer one's time."""
         self._require_width(other.n_features)
         for name in ("scaling", "classic", "half_life"):
             if (mine := getattr(self.recipe, name)) != (theirs := getattr(other.recipe, name)):
