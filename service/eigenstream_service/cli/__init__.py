@@ -1,6 +1,7 @@
 """The `eigenstream` command."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -14,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status 2: the user must change something. 1: a server did not answer, or a bug."""
     # Without a handler, Python would print the libraries' warnings, which can hold credentials.
     logging.getLogger().addHandler(logging.NullHandler())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         name, settings = parse(sys.argv[1:] if arguments is None else arguments, os.environ)
         status: int = importlib.import_module(f"{__name__}.commands.{name}").execute(settings)

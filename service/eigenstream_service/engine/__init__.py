@@ -2,7 +2,7 @@
 
 from eigenstream_service.engine.guard import FailureGuard
 from eigenstream_service.engine.merged import Merged
-from eigenstream_service.engine.partition import OVERSIZED, REASONS, Partition, Progress, View, recipe_of
+from eigenstream_service.engine.partition import OVERSIZED, REASONS, Partition, Progress, View
 from eigenstream_service.engine.results import Results
 
 __all__ = [
@@ -14,5 +14,4 @@ __all__ = [
     "Progress",
     "Results",
     "View",
-    "recipe_of",
 ]

@@ -39,7 +39,7 @@ class FailureGuard:
         self._judge(self._streak_failed, self._streak_accepted, AFTER_SUCCESS)
 
     def settle(self, least: int = 1) -> None:
-        """Judge all that was read so far, if at least `least` messages failed. Call it at the end of input."""
+        """Judge all that was read, if at least `least` messages failed. Call it at the end of input."""
         self._judge(self._failed, self._accepted, least)
 
     def _judge(self, failed: int, accepted: int, least: int) -> None:

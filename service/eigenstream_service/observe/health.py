@@ -20,7 +20,7 @@ class Health:
         self._turned, self._obstacle = self._clock(), obstacle
 
     def alive(self) -> str | None:
-        # A poll blocks while the group cannot be joined. A restart would not help with that.
+        # Until there is a connection, the time goes on reading the state. A restart would not help.
         idle = self._clock() - self._turned
         return (
             f"the loop has not turned for {idle:.0f} s" if idle > STUCK_SECONDS and self.connected() else None

@@ -49,7 +49,7 @@ def next_generation(links: Links) -> int:
     settings, store = links.settings, links.store
     store.log.catch_up()
     store.check_owner()
-    used = [key.version.generation for key in store.log.ledger.keys()]
+    used = [key.version.generation for key in store.log.ledger.live_keys()]
     for topic in (settings.importance_topic, settings.pca_topic):
         if published := last_result(links.cluster, topic, Result):
             used.append(published.generation)

@@ -36,6 +36,8 @@ def open_links(settings: RunSettings, cluster: Cluster, metrics: Metrics) -> Ite
     """Creates the output topics. The state is not read yet."""
     registry = open_registry(settings, cluster.registry_properties)
     cluster.require(settings.topic)
+    cluster.require_topic_access(settings.topic, "Read")
+    cluster.require_group_access(settings.group_id)
     limits = prepare_outputs(cluster, settings)
     with closing(cluster.writer()) as writer, closing(cluster.tail(settings.state_topic)) as tail:
         log = StateLog(settings.state_topic, tail, writer, limits.state_piece)

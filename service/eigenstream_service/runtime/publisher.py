@@ -31,7 +31,6 @@ class Publisher:
         self._views: dict[int, View] = {}
         self._rest = Rest()
         self._partitions = links.check_input().partitions
-        self._baseline_unsaved = False
 
         importance = last_result(links.cluster, settings.importance_topic, ImportanceResult)
         snapshot = last_result(links.cluster, settings.pca_topic, PcaResult)
@@ -41,6 +40,7 @@ class Publisher:
                 self._floor |= {key: max(at, self._floor.get(key, 0)) for key, at in result.offsets.items()}
         self._results.last_snapshot = snapshot
         store.load_baseline(self._results)
+        self.baseline_saved()
 
         # A stream that has never had a record has nothing to say. After a reset, subscribers must hear.
         starts = {str(number): store.origin.starts.get(number, 0) for number in range(self._partitions)}
@@ -72,7 +72,6 @@ class Publisher:
         if self._pca in outlets:
             before, standing.pca = standing.pca, self._results.pca(merged)
             self._send(self._pca, standing.pca, started)
-            self._baseline_unsaved = True
             _log_drift(before, standing.pca)
         self._floor = offsets
         self._rest.after(outlets[-1].topic, time.monotonic(), time.thread_time() - cpu)
@@ -82,13 +81,13 @@ class Publisher:
 
     @property
     def baseline_unsaved(self) -> bool:
-        return self._baseline_unsaved
+        return self._results.tracker.due != self._saved_window
 
     def baseline_entry(self) -> Entry:
         return self._links.store.baseline_entry(self._results, sum((self._pca.offsets or {}).values()))
 
     def baseline_saved(self) -> None:
-        self._baseline_unsaved = False
+        self._saved_window = self._results.tracker.due
 
     def _offsets(self, owned: Mapping[int, Partition]) -> dict[str, int]:
         store = self._links.store

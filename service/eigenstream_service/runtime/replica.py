@@ -100,6 +100,8 @@ class Replica:
                 with links.metrics.timing("publish"):
                     publisher.publish(owned)
         if time.monotonic() >= self._checkpointer.cadence.due:
+            # Even with nothing to save: a topic that was recreated looks just like a quiet one.
+            links.check_input()
             self._checkpointer.save_some(self._claims, self._publisher)
 
     def _patience(self) -> float:
@@ -133,7 +135,7 @@ class Replica:
         self._release()
 
     def _release(self) -> None:
-        """Stop working on every partition. Most come straight back, so those that are saved are kept at hand."""
+        """Stop working on every partition. Most come straight back, so the saved ones are kept at hand."""
         self._released |= {
             number: claim.partition for number, claim in self._claims.items() if not claim.unsaved
         }
@@ -175,8 +177,8 @@ class Replica:
         offset = claim.partition.next_offset
         if offset > event.latest:
             raise UserError(
-                f"partition {event.partition} now ends at offset {event.latest}, but {offset} were counted, so "
-                f"the cluster has lost records, as in an unclean leader election: start afresh with {RESET}"
+                f"partition {event.partition} now ends at offset {event.latest}, but {offset} were read, "
+                f"so the cluster has lost records, as in an unclean election: start afresh with {RESET}"
             )
         if offset < event.earliest:
             self._intake.skip(event.partition, claim, event.earliest)

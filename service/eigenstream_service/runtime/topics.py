@@ -63,9 +63,15 @@ def output_topics(settings: RunSettings) -> dict[str, dict[str, str]]:
     return topics
 
 
+def operations_on(topic: str, settings: RunSettings) -> tuple[str, ...]:
+    """The ACLs that an output topic needs."""
+    return ("Write",) if topic == settings.dead_letter_topic else ("Read", "Write")
+
+
 def prepare_outputs(cluster: Cluster, settings: RunSettings) -> Limits:
     for topic, config in output_topics(settings).items():
         cluster.ensure_topic(topic, 1, config)
+        cluster.require_topic_access(topic, *operations_on(topic, settings))
     return check_outputs(cluster, settings)
 
 

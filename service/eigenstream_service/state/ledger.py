@@ -65,5 +65,5 @@ class Ledger:
         else:
             self.foreign_records += 1
 
-    def keys(self) -> list[Key]:
+    def live_keys(self) -> list[Key]:
         return [key for slot in self.slots.values() for key in slot.keys]

@@ -9,7 +9,7 @@ import msgspec
 from eigenstream.drift import DriftTracker
 from eigenstream.encoding import NewerFormatError
 from eigenstream_service.decode import SchemaRegistry
-from eigenstream_service.engine import Partition, Results, recipe_of
+from eigenstream_service.engine import Partition, Results
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import TopicInfo
 from eigenstream_service.settings.service import RunSettings
@@ -41,7 +41,7 @@ class StateStore:
     def check_owner(self) -> None:
         """Refuse a state topic that somebody else wrote. Not even a reset may touch that."""
         topic, ledger = self._settings.state_topic, self.log.ledger
-        if ledger.foreign_records and not ledger.keys():
+        if ledger.foreign_records and not ledger.live_keys():
             raise UserError(
                 f"{topic} holds records that eigenstream did not write: give another --output-prefix"
             )
@@ -93,7 +93,7 @@ class StateStore:
         if self._holds(BASELINE):
             baseline = self._decode(BASELINE, Baseline)
             with self._reading(BASELINE):
-                results.tracker = DriftTracker.from_bytes(bytes(baseline.tracker), recipe_of(self._settings))
+                results.tracker = DriftTracker.from_bytes(baseline.tracker)
             results.tracked_columns = baseline.columns
 
     def partition_entry(self, number: int, partition: Partition) -> Entry:
@@ -109,7 +109,7 @@ class StateStore:
         """Open a generation, and delete the entries of those before it."""
         origin = Origin(generation, self._settings.group_id, self._settings.topic, info.id, starts)
         self.log.write(generation, [Entry(ORIGIN, 0, msgspec.msgpack.encode(origin))], timeout)
-        self.log.delete([key for key in self.log.ledger.keys() if key.version.generation < generation])
+        self.log.delete([key for key in self.log.ledger.live_keys() if key.version.generation < generation])
 
     def _holds(self, name: str) -> bool:
         return self._slots[name].version.generation == self.generation >= 0
@@ -137,7 +137,7 @@ class StateStore:
             yield
         except NewerFormatError as error:
             raise UserError(
-                f"{where} is from a newer release ({error}): upgrade eigenstream, or start afresh with {RESET}"
+                f"{where} is from a newer release ({error}): upgrade, or start afresh with {RESET}"
             ) from error
         except (ValueError, msgspec.DecodeError) as error:
             raise UserError(f"{where} is corrupt ({error}): start afresh with {RESET}") from error
