@@ -107,6 +107,9 @@ class JavaCluster(Broker):
             self.close()  # fresh clients do not sit out a reconnect backoff
             wait_for(lambda: set(stopped) <= self.live_nodes(), "Kafka to serve")
 
+    def partition_folder(self, topic, partition=0, node=1):
+        return self._folder / f"data-{node}" / f"{topic}-{partition}"
+
     def log(self, node=1):
         return (self._folder / f"{node}.log").read_text()
 

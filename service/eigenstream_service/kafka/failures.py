@@ -6,6 +6,7 @@ from kafka import errors
 
 from eigenstream_service.errors import UserError
 
+TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)
 _CLIENT_CERTIFICATE_ALERTS = ("CERTIFICATE", "UNKNOWN_CA", "ACCESS_DENIED")
 
 

@@ -17,7 +17,6 @@ Ask = Callable[..., Any]
 
 PATIENCE = 4.0
 _OLDEST_BROKER = (2, 1)
-_TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)
 
 
 class Link:
@@ -49,7 +48,7 @@ class Link:
         while True:
             try:
                 return attempt(ask)
-            except _TRANSIENT as error:
+            except failures.TRANSIENT as error:
                 self.client.raise_if_refused()
                 if self.client.manager.closed or time.monotonic() > deadline:
                     cause = failures.describe(self.client.manager.failure or error)

@@ -13,7 +13,7 @@ from kafka import KafkaProducer, errors
 
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import failures
-from eigenstream_service.kafka.internals.client import ProducerClient
+from eigenstream_service.kafka.internals.client import ProducerClient, finishes
 from eigenstream_service.kafka.link import Link
 from eigenstream_service.kafka.topics import Topics
 
@@ -29,7 +29,6 @@ _FIXED = {
     "delivery_timeout_ms": 2**31 - 1,
     "max_block_ms": 1000 * _STEP,
     "max_request_size": 100 << 20,  # the topic's own limit decides
-    "linger_ms": 50,  # each round ends with a flush, which does not linger
     "metrics_enabled": False,
 }
 
@@ -140,11 +139,9 @@ class Writer:
         except errors.KafkaError as error:
             raise failures.refusal(error) or _explain(error, message) from None
         for index, future in enumerate(futures):
-            while not future.is_done and not self._closed:
-                try:
-                    self._producer.flush(_STEP)
-                except errors.KafkaTimeoutError:
-                    self._look_for_cause(messages[index].topic)
+            # The producer's flush() would raise if it had to split a batch that the broker found too large.
+            while not self._closed and not finishes(future, _STEP):
+                self._look_for_cause(messages[index].topic)
             if not future.succeeded():
                 self._settle(messages[:index])
                 return self._recover(future.exception, messages[index]) if future.is_done else None

@@ -1,6 +1,7 @@
 """One set of options for all of the service's clients, each of which takes those that it knows."""
 
 import re
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -48,6 +49,7 @@ class ClientConfig:
 
     options: Mapping[str, Any] = field(repr=False)
     registry: Mapping[str, str] = field(repr=False)
+    registry_tls: ssl.SSLContext | None
 
 
 def load_config(settings: ConnectionSettings) -> ClientConfig:
@@ -86,7 +88,10 @@ def load_config(settings: ConnectionSettings) -> ClientConfig:
         options["ssl_context"] = tls.context()
     if protocol in ("SASL_PLAINTEXT", "SASL_SSL"):
         options |= login.options()
-    return ClientConfig(options, registry)
+    own_tls = any(key.startswith("schema.registry.ssl.") for key in registry)
+    return ClientConfig(
+        options, registry, TlsSettings(properties, "schema.registry.").context() if own_tls else None
+    )
 
 
 def _servers(listed: str | None) -> str:

@@ -23,36 +23,34 @@ _TEXT_KEYS = (".pem", ".certificates", ".chain", ".key")
 
 
 class TlsSettings:
-    def __init__(self, properties: Properties) -> None:
-        def find(*spellings: str) -> Setting:
-            found = properties.find(*spellings)
+    """The settings whose names follow `prefix`. Nothing is opened until `context` is called."""
+
+    def __init__(self, properties: Properties, prefix: str = "") -> None:
+        def find(*names: str) -> Setting:
+            found = properties.find(*(f"{prefix}ssl.{name}" for name in names))
             return found if found and found[1] else None
 
+        def get(*names: str) -> str | None:
+            return properties.get(*(f"{prefix}ssl.{name}" for name in names))
+
         self._trust = find(
-            "ssl.ca.location",
-            "ssl.ca.pem",
-            "ssl.cafile",
-            "ssl.truststore.location",
-            "ssl.truststore.certificates",
+            "ca.location", "ca.pem", "cafile", "truststore.location", "truststore.certificates"
         )
-        self._trust_password = properties.get("ssl.truststore.password")
-        self._store = find("ssl.keystore.location")
-        self._store_password = properties.get("ssl.keystore.password")
+        self._trust_password = get("truststore.password")
+        self._store, self._store_password = find("keystore.location"), get("keystore.password")
         self._certificate = find(
-            "ssl.certificate.location",
-            "ssl.certificate.pem",
-            "ssl.certfile",
-            "ssl.keystore.certificate.chain",
+            "certificate.location", "certificate.pem", "certfile", "keystore.certificate.chain"
         )
-        self._key = find("ssl.key.location", "ssl.key.pem", "ssl.keyfile", "ssl.keystore.key")
-        self._key_password = properties.get("ssl.key.password", "ssl.password")
-        self._revoked = find("ssl.crl.location", "ssl.crlfile")
-        self._ciphers = find("ssl.cipher.suites", "ssl.ciphers")
-        self._versions = properties.get("ssl.enabled.protocols")
-        self._verify = (
-            properties.choice(("enable.ssl.certificate.verification",), ("true", "false")) != "false"
+        self._key = find("key.location", "key.pem", "keyfile", "keystore.key")
+        self._key_password = get("key.password", "password")
+        self._revoked = find("crl.location", "crlfile")
+        self._ciphers = find("cipher.suites", "ciphers")
+        self._versions = get("enabled.protocols")
+        verify = properties.choice((f"{prefix}enable.ssl.certificate.verification",), ("true", "false"))
+        self._verify = verify != "false"
+        names = properties.find(
+            f"{prefix}ssl.endpoint.identification.algorithm", f"{prefix}ssl.check.hostname"
         )
-        names = properties.find("ssl.endpoint.identification.algorithm", "ssl.check.hostname")
         self._check_names = names is None or names[1].lower() not in ("", "none", "false")
 
     def context(self) -> ssl.SSLContext:
@@ -63,7 +61,7 @@ class TlsSettings:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.check_hostname = self._verify and self._check_names
         if not self._verify:
-            logger.warning("The brokers' certificates are not verified, as the client settings ask.")
+            logger.warning("Servers' certificates are not verified, as the client settings ask.")
             context.verify_mode = ssl.CERT_NONE
         self._load_trust(context)
         self._load_identity(context)

@@ -92,17 +92,20 @@ class Client(KafkaNetClient):  # type: ignore[misc]
             future = self.manager.call_soon(function, *arguments)
         except RuntimeError:
             raise KafkaConnectionError("the client is closed") from None
-        return result_of(future, timeout)
+        if not finishes(future, timeout):
+            raise KafkaTimeoutError("no answer")
+        if future.exception:
+            raise future.exception
+        return future.value
 
 
-def result_of(future: Any, timeout: float) -> Any:
-    done = threading.Event()
-    future.add_both(lambda _: done.set())
-    if not done.wait(timeout):
-        raise KafkaTimeoutError("no answer")
-    if future.exception:
-        raise future.exception
-    return future.value
+def finishes(future: Any, timeout: float) -> bool:
+    """Wait for one of the library's futures to succeed or fail."""
+    if not future.is_done:
+        done = threading.Event()
+        future.add_both(lambda _: done.set())
+        done.wait(timeout)
+    return bool(future.is_done)
 
 
 class ProducerClient(Client):

@@ -1,16 +1,15 @@
 """Which partitions are ours: a share of a consumer group's, or all of them."""
 
 import threading
-from contextlib import suppress
 from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.consumer.subscription_state import SubscriptionState
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.coordinator.consumer import ConsumerCoordinator
-from kafka.errors import KafkaError, RetriableError, UnknownBrokerIdError
 
-from eigenstream_service.kafka.internals.client import Client, result_of
+from eigenstream_service.kafka.failures import TRANSIENT
+from eigenstream_service.kafka.internals.client import Client, finishes
 
 
 class Alone:
@@ -86,10 +85,11 @@ class Member(Alone):
         if not self._joining.is_done:
             return None
         joining, self._joining = self._joining, None
-        with suppress(RetriableError, UnknownBrokerIdError):
-            if result_of(joining, 0):
-                return {each.partition for each in self._subscription.assigned_partitions()}
-        return None
+        if joining.failed() and not isinstance(joining.exception, TRANSIENT):
+            raise joining.exception
+        return (
+            {each.partition for each in self._subscription.assigned_partitions()} if joining.value else None
+        )
 
     def commit(self, offsets: dict[int, int]) -> None:
         wanted = {TopicPartition(self._topic, p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
@@ -97,6 +97,5 @@ class Member(Alone):
 
     def finish(self, timeout: float) -> str | None:
         if self._committing is not None:
-            with suppress(KafkaError):
-                result_of(self._committing, timeout)
+            finishes(self._committing, timeout)
         return self._coordinator.group_metadata().member_id or None

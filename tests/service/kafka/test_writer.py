@@ -1,0 +1,78 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from kafka.errors import OutOfOrderSequenceNumberError
+from kafka.future import Future
+
+from eigenstream_service.errors import UserError
+from eigenstream_service.records import Record
+
+
+@pytest.fixture
+def writer(cluster):
+    with closing(cluster.writer()) as opened:
+        yield opened
+
+
+def test_every_field_arrives_and_the_nulls_that_the_library_refuses_arrive_empty(broker, writer):
+    topic = broker.create_topic(2, {"retention.ms": -1})
+    writer.send(topic, b"v", key=b"k", headers=[("a", b"1"), ("b", None)], timestamp=5, partition=1)
+    writer.send(topic, None, key=b"k", timestamp=6, partition=1)
+    writer.send(topic, None, timestamp=7, partition=1)
+    writer.confirm(60)
+    assert writer.pending_bytes == 0
+    assert broker.read(topic, partition=1) == [
+        Record(0, 5, b"v", b"k", (("a", b"1"), ("b", b""))),
+        Record(1, 6, None, b"k"),
+        Record(2, 7, b""),
+    ]
+
+
+def test_each_threads_records_arrive_once_and_in_order(broker, writer):
+    topic = broker.create_topic()
+
+    def write(key):
+        for index in range(4000):
+            writer.send(topic, b"%d" % index, key=key)
+        writer.confirm(90)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(write, (b"a", b"b", b"c")))
+    records = broker.read(topic)
+    for key in (b"a", b"b", b"c"):
+        assert [int(record.value) for record in records if record.key == key] == list(range(4000))
+
+
+def test_the_topics_own_limit_decides_how_large_a_message_may_be(broker, writer):
+    roomy, tight = (broker.create_topic(configs={"max.message.bytes": size}) for size in (32 << 20, 2000))
+    writer.send(roomy, bytes(31 << 20))
+    for _ in range(20):  # together too large, but not one by one
+        writer.send(tight, bytes(500))
+    writer.confirm(90)
+    assert (broker.end_offsets(roomy), broker.end_offsets(tight)) == ({0: 1}, {0: 20})
+    writer.send(tight, bytes(3000))
+    for _ in range(2):
+        with pytest.raises(UserError, match=rf"too large for topic {tight}.*max\.message\.bytes"):
+            writer.confirm(60)
+
+
+def test_a_write_that_the_producer_gives_up_on_is_sent_again_with_all_that_followed(broker, writer):
+    topic, send = broker.create_topic(), writer._producer.send
+    lost = Future().failure(OutOfOrderSequenceNumberError())
+    writer._producer.send = lambda topic, value, *rest: lost if value == b"2" else send(topic, value, *rest)
+    for value in (b"1", b"2", b"3"):
+        writer.send(topic, value)
+    writer.confirm(60)
+    written = [record.value for record in broker.read(topic)]
+    assert (written[0], written[-2:]) == (b"1", [b"2", b"3"])
+
+
+def test_a_topic_deleted_under_it_is_named(broker, writer):
+    topic = broker.create_topic()
+    writer.send(topic, b"x")
+    writer.confirm(60)
+    broker.delete_topic(topic)
+    writer.send(topic, b"y")
+    with pytest.raises(UserError, match=f"topic {topic} does not exist"):
+        writer.confirm(60)
