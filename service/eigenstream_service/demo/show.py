@@ -13,7 +13,7 @@ from rich.text import Text
 from eigenstream_service import runtime
 from eigenstream_service.demo.broker import CLIENT_OPTION, embedded_broker
 from eigenstream_service.demo.producer import produce
-from eigenstream_service.demo.sample import STORY, TOPIC, Machine
+from eigenstream_service.demo.sample import TOPIC, Machine
 from eigenstream_service.errors import UserError
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.kafka import Cluster
@@ -23,17 +23,17 @@ from eigenstream_service.terminal.live import show_live
 from eigenstream_service.terminal.report import report
 from eigenstream_service.web.server import listen
 
-# Short, so that the ranking and the alarm follow the story within seconds.
-PACE = {"half_life": "10s", "snapshot_interval": "2s"}
+# Short times, so that the ranking and the alarm follow the story within seconds.
+_OPTIONS = {"half_life": "10s", "snapshot_interval": "2s", "n_selected": 8}
 _REPORT_SECONDS = 15
 
 
 def run(settings: DemoSettings, stopping: threading.Event) -> None:
-    console, machine = Console(highlight=False, markup=False), Machine()
+    console = Console(highlight=False, markup=False)
     with embedded_broker() as bootstrap:
         host, port = _free_address(console, *settings.http_address)
         service = RunSettings.model_validate(
-            {"bootstrap_server": bootstrap, "topic": TOPIC, "client_option": [CLIENT_OPTION], **PACE}
+            {"bootstrap_server": bootstrap, "topic": TOPIC, "client_option": [CLIENT_OPTION], **_OPTIONS}
             | settings.model_dump(include=set(HttpSettings.model_fields))
             | {"http_address": (host, port)}
         )
@@ -44,6 +44,9 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
             closing(Follower(cluster, service)) as follower,
             ThreadPoolExecutor(2, "demo") as pool,
         ):
+            cluster.ensure_topic(TOPIC, 4, {})
+            # However slow the start, the bearing lasts until there is a baseline to drift from.
+            machine = Machine(ageing=lambda: bool(follower.board.drift_scores))
             jobs = [
                 pool.submit(runtime.serve, service, stopping),
                 pool.submit(produce, cluster, machine, stopping),
@@ -64,7 +67,7 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
 
 
 def _story(machine: Machine) -> Text:
-    return Text(STORY[machine.worn], "italic")
+    return Text(machine.story(), "italic")
 
 
 def _free_address(console: Console, host: str, port: int) -> tuple[str, int]:

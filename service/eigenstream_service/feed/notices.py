@@ -1,11 +1,9 @@
 """What each state means and what to do about it, in the words that every view uses."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from eigenstream_service.feed.board import Board
 from eigenstream_service.messages import ImportanceResult
-
-if TYPE_CHECKING:
-    from eigenstream_service.feed.board import Board
 
 
 class Notice(NamedTuple):
@@ -34,7 +32,7 @@ def status_notice(result: ImportanceResult) -> Notice | None:
     return None
 
 
-def state_notice(board: "Board", now: float) -> Notice | None:
+def state_notice(board: Board, now: float) -> Notice | None:
     """Why the results are absent or may be out of date."""
     match state := board.state(now):
         case "disconnected":

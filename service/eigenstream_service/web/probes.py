@@ -1,7 +1,6 @@
 """What Prometheus and an orchestrator ask for: /metrics, /healthz and /readyz."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
@@ -9,11 +8,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-if TYPE_CHECKING:
-    from eigenstream_service.observe.health import Health
+from eigenstream_service.observe.health import Health
 
 
-def routes(registry: CollectorRegistry, health: "Health") -> list[Route]:
+def routes(registry: CollectorRegistry, health: Health) -> list[Route]:
     async def metrics(request: Request) -> Response:
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(registry), media_type=content_type)

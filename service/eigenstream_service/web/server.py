@@ -7,7 +7,6 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
 
 import uvicorn
 from prometheus_client import CollectorRegistry
@@ -18,21 +17,19 @@ from starlette.types import ASGIApp
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.feed.follower import Follower
+from eigenstream_service.kafka import Cluster
+from eigenstream_service.observe.health import Health
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.web import dashboard, probes
 from eigenstream_service.web.access import Guard, Policy
 from eigenstream_service.web.subscription import Subscription
-
-if TYPE_CHECKING:
-    from eigenstream_service.kafka import Cluster
-    from eigenstream_service.observe.health import Health
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def serve(
-    settings: RunSettings, cluster: "Cluster", registry: CollectorRegistry, health: "Health"
+    settings: RunSettings, cluster: Cluster, registry: CollectorRegistry, health: Health
 ) -> Iterator[tuple[str, int]]:
     """Answer HTTP requests until the block ends, and yield the bound host and port."""
     subscription = Subscription(lambda: Follower(cluster, settings))

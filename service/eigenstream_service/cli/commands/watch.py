@@ -17,9 +17,6 @@ from eigenstream_service.settings.viewing import WatchSettings
 from eigenstream_service.terminal import report
 from eigenstream_service.terminal.live import headline, show_live
 
-# Enough of the past for a throughput figure.
-_BACKLOG = 15
-
 
 def execute(settings: WatchSettings) -> int:
     console = Console()
@@ -27,7 +24,7 @@ def execute(settings: WatchSettings) -> int:
     with (
         suppress(KeyboardInterrupt),
         Cluster.connect(settings) as cluster,
-        closing(Follower(cluster, settings, backlog=1 if as_json else _BACKLOG)) as follower,
+        closing(Follower(cluster, settings)) as follower,
     ):
         # Results may be yet to come, but with no input either, the name is most likely mistyped.
         if cluster.describe(settings.importance_topic) is None:
