@@ -35,6 +35,12 @@ class Frame:
     directions: Floats
     """(k, m) orthonormal rows, rounded to float32 so that they are cheap to save."""
 
+    def peak_of(self, summary: Summary) -> Floats:
+        """(m,) the largest z squared of any of the summary's records."""
+        reach = np.maximum(summary.maximum - self.mean, self.mean - summary.minimum)
+        peak: Floats = (reach * self.inverse_scale) ** 2
+        return peak
+
 
 @dataclass(frozen=True)
 class Totals:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenstream.drift.baseline import BASELINE_RECORDS, established, judge, length, take_baseline
+from eigenstream.drift.baseline import BASELINE_RECORDS, established, length, take_baseline
+from eigenstream.drift.limits import judge
 from eigenstream.drift.state import State, read, write
 from eigenstream.drift.totals import Part, measure
 from eigenstream.spectrum import Indices, Mask
@@ -91,10 +92,12 @@ class DriftTracker:
         partitions = state.baseline.partitions.tolist()
         if not all(key in parts for key in partitions):
             return False
-        totals, _ = measure(state.baseline, [parts[key] for key in partitions], summary)
         unit, time = _reckoning(summary)
         fade = state.unit / unit * 2.0 ** (min(state.time - time, 0.0) / (summary.recipe.half_life or 1.0))
-        window = totals.since(state.mark, fade)
+        # A feature can stray so far that its z squared overflows. It then gets the highest score.
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals, _ = measure(state.baseline, [parts[key] for key in partitions], summary)
+            window = totals.since(state.mark, fade)
         if np.any(window.records < 0):
             # After a restart, a partition may be behind what had been seen of it.
             return False
