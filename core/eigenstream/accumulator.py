@@ -95,13 +95,7 @@ class Accumulator:
         summary = np.frombuffer(self._folded.to_bytes(), np.uint8)
         return encode(
             "accumulator",
-            {
-                "summary": summary,
-                "block_size": self._block_size,
-                "rows": rows,
-                "weights": weights,
-                "times": times,
-            },
+            {"summary": summary, "block_size": self._block_size, "rows": rows, "weights": weights, "times": times},
         )
 
     @classmethod

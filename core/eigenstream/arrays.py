@@ -19,6 +19,13 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
+def aligned_empty(n: int, m: int) -> Floats:
+    """An unfilled (n, m) array that starts on a cache line, so that vector loads straddle fewer of them."""
+    flat = np.empty(n * m + 7)
+    skip = -flat.ctypes.data // 8 % 8
+    return flat[skip : skip + n * m].reshape(n, m)
+
+
 def spread_columns(matrix: NDArray[Any], positions: NDArray[np.intp], width: int, fill: Any) -> Floats:
     """Move column j of `matrix` to column positions[j] of a wider array whose other columns hold `fill`."""
     wider = np.full((*matrix.shape[:-1], width), fill, np.float64)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigenstream import columns as c
-from eigenstream.arrays import Floats, Rows, frozen
+from eigenstream.arrays import Floats, Rows, aligned_empty, frozen
 from eigenstream.recipe import Recipe
 from eigenstream.scan import LAG, centre, scan
 from eigenstream.screens import find_spikes
@@ -20,13 +20,7 @@ class Block:
     """
 
     def __init__(
-        self,
-        rows: Rows,
-        weights: Floats | None,
-        times: Floats | None,
-        recipe: Recipe,
-        earlier: Floats,
-        recent: Floats,
+        self, rows: Rows, weights: Floats | None, times: Floats | None, recipe: Recipe, earlier: Floats, recent: Floats
     ) -> None:
         self.totals, relative, self._unit = weigh(len(rows), weights, times, recipe.half_life)
         if weights is not None and self.totals.weighted_records < len(rows):
@@ -51,7 +45,7 @@ class Block:
         """
         self._unit *= gain
         self.table[: c.SPIKES] *= gain
-        out = np.empty((len(self._rows) + 1, self._rows.shape[1]))
+        out = aligned_empty(len(self._rows) + 1, self._rows.shape[1])
         centre(frozen(self._rows), np.sqrt(self._weights), self._unit, self.table, out)
         return out
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats, spread_columns
-from eigenstream.recipe import NARROW
 from eigenstream.shrink import shrink_scatter, shrink_stack
+
+_STEP_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,27 @@ class Factor:
         size: The most rows that it keeps, l.
         rows: (l or fewer, m), in the features' own units.
         error: (m,).
+        credit: As in `shrink.Step`.
         classic: Shrink every direction, once for each call of `added`.
     """
 
     size: int
     rows: Floats
     error: Floats
+    credit: float = 0.0
     classic: bool = False
 
     @classmethod
     def empty(cls, size: int, n_features: int, classic: bool = False) -> Self:
         """A sketch of no rows."""
-        return cls(size, np.zeros((0, n_features)), np.zeros(n_features), classic)
+        return cls(size, np.zeros((0, n_features)), np.zeros(n_features), classic=classic)
 
     @classmethod
     def of_scatter(cls, scatter: Floats, size: int, scale: Floats) -> Self:
         """Shrink a scatter matrix, (m, m), of which only the lower triangle is read."""
         inverse = _inverse(scale)
-        rows, loss = shrink_scatter(scatter * inverse * inverse[:, None], size)
-        return cls(size, rows * scale, loss * scale * scale)
+        rows, loss, credit = shrink_scatter(scatter * inverse * inverse[:, None], size, 0.0, classic=False)
+        return cls(size, rows * scale, loss * scale * scale, credit)
 
     def padded(self) -> Floats:
         """(l, m): the rows, followed by zeros if there are fewer."""
@@ -50,7 +53,9 @@ class Factor:
 
     def aged(self, keep: float) -> Self:
         """The sketch of the same records with every weight multiplied by `keep`."""
-        return self if keep == 1 else replace(self, rows=self.rows * math.sqrt(keep), error=self.error * keep)
+        if keep == 1:
+            return self
+        return replace(self, rows=self.rows * math.sqrt(keep), error=self.error * keep, credit=self.credit * keep)
 
     def reindexed(self, positions: NDArray[np.intp], n_features: int) -> Self:
         """The sketch with column j moved to positions[j], and zeros in the other columns."""
@@ -59,30 +64,41 @@ class Factor:
 
     def merged(self, other: "Factor", extra: Floats | None = None, scale: Floats | None = None) -> Self:
         """The sketch of both and of the rows `extra`, at the larger of the two sizes."""
-        both = replace(self, size=max(self.size, other.size), error=self.error + other.error)
+        size = max(self.size, other.size)
+        both = replace(self, size=size, error=self.error + other.error, credit=self.credit + other.credit)
         return both.added(other.rows if extra is None else np.concatenate([other.rows, extra]), scale)
 
     def added(self, rows: Floats, scale: Floats | None = None) -> Self:
         """The sketch with `rows`, (n, m), taken in."""
-        (n, m), size = rows.shape, self.size
+        n, size = len(rows), self.size
+        if not n:
+            return self
         if len(self.rows) + n < size + (not self.classic):
             return replace(self, rows=np.concatenate([self.rows, rows]))
-        scale = np.ones(m) if scale is None else scale
-        inverse = _inverse(scale)
-        step = n if self.classic else max(2 * size, 128)
-        if m <= min(len(self.rows) + n, max(NARROW, size + step)):
-            scatter = rows.T @ rows + self.rows.T @ self.rows
-            kept, loss = shrink_scatter(scatter * inverse * inverse[:, None], size, self.classic)
-        else:
-            kept, loss = self.rows * inverse, 0.0
-            for piece in np.array_split(rows, max(1, round(n / max(step, 1)))):
-                stack = np.empty((len(kept) + len(piece), m))
-                stack[: len(kept)] = kept
-                np.multiply(piece, inverse, out=stack[len(kept) :])
-                kept, lost = shrink_stack(stack, size, self.classic, settled=len(kept) == size)
-                loss += lost
+        inverse = None if scale is None else _inverse(scale)
+        pieces = 1 if self.classic else max(1, n // max(2 * size, _STEP_ROWS))
+        kept, total, credit = self.rows, 0.0, self.credit
+        for index in range(pieces):
+            piece = rows[index * n // pieces : (index + 1) * n // pieces]
+            stack = np.empty((len(kept) + len(piece), rows.shape[1]))
+            _copy_scaled(kept, inverse if index == 0 else None, stack[: len(kept)])
+            _copy_scaled(piece, inverse, stack[len(kept) :])
+            if len(stack) >= rows.shape[1]:
+                kept, loss, credit = shrink_scatter(stack.T @ stack, size, credit, self.classic)
+            else:
+                kept, loss, credit = shrink_stack(stack, size, credit, self.classic, len(kept) == size)
+            total += loss
+        if scale is None:
+            return replace(self, rows=kept, error=self.error + total, credit=credit)
         kept *= scale
-        return replace(self, rows=kept, error=self.error + loss * scale * scale)
+        return replace(self, rows=kept, error=self.error + total * scale * scale, credit=credit)
+
+
+def _copy_scaled(rows: Floats, factors: Floats | None, out: Floats) -> None:
+    if factors is None:
+        out[:] = rows
+    else:
+        np.multiply(rows, factors, out=out)
 
 
 def _inverse(scale: Floats) -> Floats:

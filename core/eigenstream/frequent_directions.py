@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from eigenstream.arrays import Floats, Rows, per_record
 from eigenstream.factor import Factor
-from eigenstream.gram import Gram
+from eigenstream.gram import Gram, empty_sketch
 from eigenstream.pending import Pending
 from eigenstream.recipe import Recipe, require_count
 
@@ -47,11 +47,8 @@ class FrequentDirections:
         self._block_size = Recipe(sketch_size=sketch_size).block_rows(self.n_features)
         self._energy = 0.0
         self._merged_error = 0.0
-        self._folded: Gram | Factor
-        if classic or self.sketch_size < n_features:
-            self._folded = Factor.empty(self.sketch_size, n_features, classic)
-        else:
-            self._folded = Gram.empty(n_features)
+        size = None if self._lossless else self.sketch_size
+        self._folded = Factor.empty(self.sketch_size, n_features, True) if classic else empty_sketch(n_features, size)
         self._pending = Pending(absent=0.0)
         self._pending.widen(self.n_features)
         self._cached: Factor | None = None
@@ -64,7 +61,7 @@ class FrequentDirections:
     @property
     def error_bound(self) -> float:
         """A proven bound on the spectral norm of Y Y' - B B', up to rounding. It is 0 if lossless."""
-        own = 0.0 if isinstance(self._folded, Gram) else float(self._current().error[0])
+        own = 0.0 if self._lossless else float(self._current().error[0])
         return own + self._merged_error
 
     def update(self, Yt: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
@@ -111,6 +108,10 @@ class FrequentDirections:
         self.n_samples_seen += other.n_samples_seen
         self.sketch_size = max(self.sketch_size, other.sketch_size)
 
+    @property
+    def _lossless(self) -> bool:
+        return self.sketch_size >= self.n_features and not self.classic
+
     def _weighted_rows(self, Yt: ArrayLike, sample_weight: ArrayLike | None) -> Floats:
         columns = np.asarray(Yt)
         if columns.dtype.kind == "c":
@@ -140,7 +141,8 @@ class FrequentDirections:
             sketch = self._settled()
             if isinstance(sketch, Gram):
                 # Factoring the correlations keeps a small feature accurate beside a large one.
-                sketch = Factor.of_scatter(sketch.lower, self.sketch_size, np.sqrt(sketch.lower.diagonal()))
+                scale = np.sqrt(sketch.lower.diagonal()) if self._lossless else np.ones(self.n_features)
+                sketch = Factor.of_scatter(sketch.lower, self.sketch_size, scale)
             self._cached = sketch
         return self._cached
 

@@ -1,13 +1,15 @@
 """The lossless sketch: the scatter matrix itself."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats, frozen
+from eigenstream.factor import Factor
 from eigenstream.jit import kernel
 from eigenstream.outer import add_outer_products
+from eigenstream.recipe import NARROW
 
 
 class Gram:
@@ -15,20 +17,29 @@ class Gram:
 
     Only the lower triangle of `lower` is kept up; the rest stays zero. Copies share it, marked read-only,
     until one of them changes.
+
+    Attributes:
+        size: If not None, the matrix stands in for a shrinking sketch, and is cut to this size when read.
     """
 
-    def __init__(self, lower: Floats) -> None:
+    def __init__(self, lower: Floats, size: int | None = None) -> None:
         self.lower = lower
+        self.size = size
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A deep copy keeps the sharing, but not the mark.
+        vars(self).update(state)
+        self.lower.setflags(write=False)
 
     @classmethod
-    def empty(cls, n_features: int) -> Self:
+    def empty(cls, n_features: int, size: int | None = None) -> Self:
         """The scatter of no rows."""
-        return cls(np.zeros((n_features, n_features)))
+        return cls(np.zeros((n_features, n_features)), size)
 
     @classmethod
-    def unpacked(cls, triangle: Floats, n_features: int) -> Self:
+    def unpacked(cls, triangle: Floats, n_features: int, size: int | None) -> Self:
         """The inverse of `packed`."""
-        gram = cls.empty(n_features)
+        gram = cls.empty(n_features, size)
         gram.lower[np.tri(n_features, dtype=np.bool_)] = triangle
         return gram
 
@@ -45,7 +56,7 @@ class Gram:
     def copy(self) -> Self:
         """An independent matrix, at no cost until either changes."""
         self.lower.setflags(write=False)
-        return type(self)(self.lower)
+        return type(self)(self.lower, self.size)
 
     def add(self, rows: Floats, keep: float = 1.0) -> None:
         """Multiply by `keep`, and add the outer product of each of `rows`, (n, m) and C-ordered."""
@@ -54,10 +65,11 @@ class Gram:
     def merge(self, keep: float, other: "Gram", keep_other: float, row: Floats) -> None:
         """Become keep * self + keep_other * other + the outer product of `row`, (m,)."""
         _merge(self._own(), keep, frozen(other.lower), keep_other, row)
+        self.size = max(self.size or 0, other.size or 0) or None
 
     def reindexed(self, positions: NDArray[np.intp], n_features: int) -> Self:
         """The matrix with row and column j moved to positions[j], and zeros elsewhere."""
-        moved = self.empty(n_features)
+        moved = self.empty(n_features, self.size)
         _move(frozen(self.lower), frozen(positions), moved.lower)
         return moved
 
@@ -65,6 +77,13 @@ class Gram:
         if not self.lower.flags.writeable:
             self.lower = np.array(self.lower, order="C")
         return self.lower
+
+
+def empty_sketch(n_features: int, size: int | None) -> Gram | Factor:
+    """A sketch of `size` directions, or a lossless one for None, in whichever form suits the width."""
+    if size is None or n_features <= NARROW:
+        return Gram.empty(n_features, size)
+    return Factor.empty(size, n_features)
 
 
 @kernel()

@@ -26,9 +26,7 @@ class _Vector(types.Type):  # type: ignore[misc]
 
 _LANES, _MASK = _Vector("lanes"), _Vector("lane_mask")
 extending.register_model(_Vector)(
-    lambda manager, kind: extending.models.PrimitiveModel(
-        manager, kind, _DOUBLES if kind == _LANES else _BITS
-    )
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _DOUBLES if kind == _LANES else _BITS)
 )
 
 
@@ -71,9 +69,7 @@ def _locate(context: Any, builder: Any, kind: Any, values: Any) -> tuple[Any, An
     first = cgutils.get_item_pointer(context, builder, kind, matrix, [row, column])
     address = builder.bitcast(first, ir.VectorType(context.get_value_type(kind.dtype), WIDTH).as_pointer())
     left = builder.sub(builder.extract_value(matrix.shape, 1), column)
-    inside = builder.icmp_signed(
-        "<", ir.VectorType(left.type, WIDTH)([*range(WIDTH)]), _repeat(builder, left)
-    )
+    inside = builder.icmp_signed("<", ir.VectorType(left.type, WIDTH)([*range(WIDTH)]), _repeat(builder, left))
     return address, builder.icmp_signed(">=", left, left.type(WIDTH)), inside
 
 
@@ -121,6 +117,18 @@ def _item(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return (_LANES(matrix, types.intp, types.intp), emit) if matrix.dtype == types.float64 else None
 
 
+def _prefetch(_: Any, matrix: Any, index: Any) -> Any:
+    """Ask for matrix.flat[index] to be brought into the cache. An index past the end does no harm."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        data = context.make_array(matrix)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        read, second_level, not_code = _INT(0), _INT(2), _INT(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, second_level, not_code)
+
+    return types.void(matrix, types.intp), emit
+
+
 def _full(_: Any, number: Any) -> Any:
     """`number` in every lane."""
     return _LANES(types.float64), lambda _, builder, __, values: _repeat(builder, values[0])
@@ -147,6 +155,7 @@ def _anywhere(_: Any, mask: Any) -> Any:
 load = extending.intrinsic(_load)
 store = extending.intrinsic(_store)
 item = extending.intrinsic(_item)
+prefetch = extending.intrinsic(_prefetch)
 full = extending.intrinsic(_full)
 where = extending.intrinsic(_where)
 anywhere = extending.intrinsic(_anywhere)

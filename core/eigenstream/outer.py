@@ -11,8 +11,8 @@ from eigenstream.lanes import WIDTH, full, item, load, store
 
 # BLAS first repacks its input, which on narrow rows costs as much as the products. `_add_tiles` does not,
 # but it needs eight running sums of eight lanes to stay in registers.
-_TILED_UP_TO = 160 if get_host_cpu_features().get("avx512f") else 0
-_PIECE_VALUES = 4096  # Fits in the first-level cache.
+_TILED_UP_TO = 192 if get_host_cpu_features().get("avx512f") else 0
+_PIECE_ROWS = 256  # Stays in the cache while every tile passes over it.
 
 # scipy.linalg.blas.dsyrk would hold the GIL, and NumPy's product cannot add to a matrix in place.
 _INT, _DOUBLE = ctypes.POINTER(ctypes.c_int), ctypes.POINTER(ctypes.c_double)
@@ -29,7 +29,7 @@ def add_outer_products(lower: Floats, keep: float, rows: Floats) -> None:
     if WIDTH <= len(lower) <= _TILED_UP_TO:
         if keep != 1:
             lower *= keep
-        _add_tiles(lower, frozen(rows), max(_PIECE_VALUES // len(lower), 64))
+        _add_tiles(lower, frozen(rows))
     else:
         m, n, one = ctypes.c_int(len(lower)), ctypes.c_int(len(rows)), ctypes.c_double(1.0)
         # To Fortran, both matrices are transposed.
@@ -37,15 +37,15 @@ def add_outer_products(lower: Floats, keep: float, rows: Floats) -> None:
 
 
 @kernel()
-def _add_tiles(lower: Floats, rows: Floats, piece: int) -> None:
+def _add_tiles(lower: Floats, rows: Floats) -> None:
     n, m = rows.shape
-    for start in range(0, n, piece):
+    for start in range(0, n, _PIECE_ROWS):
         for top in range(0, m, WIDTH):
             # The last tile may be short. It moves up to fit, and skips the rows that it then repeats.
             i = min(top, m - WIDTH)
             for j in range(0, top + 1, WIDTH):
                 a = b = c = d = e = f = g = h = full(0.0)
-                for k in range(start, min(start + piece, n)):
+                for k in range(start, min(start + _PIECE_ROWS, n)):
                     x = load(rows, k, j)
                     a += x * item(rows, k, i)
                     b += x * item(rows, k, i + 1)

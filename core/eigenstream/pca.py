@@ -29,9 +29,7 @@ def bessel(summary: Summary, ddof: float) -> float:
     return records / (records - ddof) if records > ddof else 1.0
 
 
-def principal_axes(
-    spectrum: Spectrum, n_components: int, ddof: float = 1, previous: Floats | None = None
-) -> Axes:
+def principal_axes(spectrum: Spectrum, n_components: int, ddof: float = 1, previous: Floats | None = None) -> Axes:
     """The leading `n_components` axes, or as many as the kept columns and a shrinking sketch allow.
 
     Each axis points the way of the one of the same rank in `previous` (k', kept). Without one, its

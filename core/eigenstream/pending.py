@@ -67,11 +67,7 @@ class Pending:
     def contents(self) -> tuple[Rows, Floats | None, Floats | None]:
         """Views of the rows, weights and times, valid until the next change."""
         n = self.count
-        return (
-            self._rows[:n],
-            self._weights[:n] if self._weighted else None,
-            self._times[:n] if self._timed else None,
-        )
+        return (self._rows[:n], self._weights[:n] if self._weighted else None, self._times[:n] if self._timed else None)
 
     def flush(self, fold: Fold) -> None:
         """Pass the rows so far to `fold`, and start the next block."""
@@ -80,7 +76,7 @@ class Pending:
         self._weighted = self._timed = False
 
     def _move(self, capacity: int, dtype: np.dtype[Any]) -> None:
-        old, rows = self._rows[: self.count], np.empty((capacity, self.width), dtype)
+        old, rows = self._rows[: self.count], np.zeros((capacity, self.width), dtype)
         rows[: self.count, : old.shape[1]] = old
         rows[: self.count, old.shape[1] :] = self._absent
         self._rows = rows

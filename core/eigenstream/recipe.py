@@ -12,7 +12,7 @@ LOSSLESS_LIMIT = 1024
 CHUNK_ROWS = 64
 """Rows in the chunks over which `within` and `flat` are taken. Default blocks are whole chunks."""
 NARROW = 256
-"""Up to this width, a shrink decomposes the features' Gram matrix rather than the rows'."""
+"""Up to this width the whole Gram matrix is smaller than a block, so a sketch shrinks only when read."""
 
 _BLOCK_VALUES = 2**17  # 1 MiB of float64
 _MOST_ROWS = 8192
@@ -78,16 +78,11 @@ class Recipe:
         return int(self.sketch_size or max(1, math.isqrt(n_features)))
 
     def block_rows(self, n_features: int) -> int:
-        """Records per block: about 1 MiB of them, and more only where each fold has a high fixed cost."""
+        """Records per block: about 1 MiB of them, and more only where the sketch is larger still."""
         if self.block_size is not None:
             return int(self.block_size)
         size = self.shrunk_size(n_features)
-        if size is None:
-            least = min(n_features // 4, 512)
-        elif n_features <= NARROW:
-            least = min(48 * n_features, _MOST_ROWS)  # Spreads the cost of an eigendecomposition.
-        else:
-            least = size + CHUNK_ROWS - 1
+        least = min(n_features // 4, 512) if size is None else size + CHUNK_ROWS - 1
         rows = max(least, 2 * CHUNK_ROWS, min(_BLOCK_VALUES // max(n_features, 1), _MOST_ROWS))
         return rows - rows % CHUNK_ROWS
 

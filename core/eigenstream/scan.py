@@ -9,7 +9,7 @@ import numpy as np
 from eigenstream import columns as c
 from eigenstream.arrays import Floats, Rows
 from eigenstream.jit import kernel
-from eigenstream.lanes import WIDTH, anywhere, full, item, load, store, where
+from eigenstream.lanes import WIDTH, anywhere, full, item, load, prefetch, store, where
 from eigenstream.recipe import CHUNK_ROWS
 
 LAG = 16
@@ -42,6 +42,8 @@ def scan(rows: Rows, weights: Floats, unit: float, recent: Floats, table: Floats
             low = high = pivot
             count = observed = first = second = steps = moves = rises = falls = full(0.0)
             for i in range(start, stop):
+                # The processor cannot foresee a walk down columns, so the next chunk is fetched meanwhile.
+                prefetch(rows, stop * m + j * CHUNK_ROWS + (i - start) * WIDTH)
                 x = load(rows, i, j)
                 before = load(rows, i - LAG, j) if i >= LAG else load(recent, i, j)
                 rises = where(x > before, rises + 1.0, rises)
@@ -66,9 +68,7 @@ def scan(rows: Rows, weights: Floats, unit: float, recent: Floats, table: Floats
             both = load(table, c.OBSERVED, j) + observed
             mean = load(table, c.MEAN, j)
             mean = where(observed > 0.0, mean + (pivot + shift - mean) * (observed / both), mean)
-            flat = where(
-                low == high, where(count > 1.0, 1.0 if stop - start == CHUNK_ROWS else 0.0, 0.0), 0.0
-            )
+            flat = where(low == high, where(count > 1.0, 1.0 if stop - start == CHUNK_ROWS else 0.0, 0.0), 0.0)
             lowest, highest = load(table, c.MINIMUM, j), load(table, c.MAXIMUM, j)
             store(table, c.OBSERVED, j, both)
             store(table, c.MEAN, j, mean)

@@ -14,7 +14,8 @@ _RISING_SHARE = 0.99
 def find_counters(table: Floats) -> NDArray[np.bool_]:
     """(m,): the features that all but always rise, as ids and clocks do."""
     rises: Floats = table[c.RISES]
-    return (rises >= _LEAST_RISES) & (rises >= _RISING_SHARE * (rises + table[c.FALLS]))
+    falls: Floats = table[c.FALLS]
+    return rises >= np.maximum(_LEAST_RISES, _RISING_SHARE * (rises + falls))
 
 
 def find_spikes(rows: Rows, block: Floats, earlier: Floats, limit: float) -> NDArray[np.bool_] | None:

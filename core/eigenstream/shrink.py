@@ -1,78 +1,111 @@
 """One Frequent Directions step: replace a stack of rows A by l rows B, and say what was lost.
 
-Each function returns B and a number d with 0 <= A'A - B'B <= d * I. What is removed also has a trace of
-at least (l + 1) * d (classic: l * d), which is what keeps the sum of all d near the best possible.
+Each step has a loss d with 0 <= A'A - B'B <= d * I. Over all steps, the trace removed is at least l + 1
+times the sum of the losses (classic: l times), which is what keeps that sum near the best possible.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from eigenstream.arrays import Floats
 from eigenstream.linalg import leading_eigenpairs
 
-_ITERATIONS = 2
-_SQUARINGS = 4
+_GAP = 0.9  # Unless what is dropped is this far below what is kept, four powers may not tell them apart.
+_POWER_STEPS = 12
+_MARGINS = (1.08, 1.25)
 
 
-def shrink_scatter(scatter: Floats, size: int, classic: bool = False) -> tuple[Floats, float]:
+class Step(NamedTuple):
+    """B, d, and the credit: how much more trace has been removed so far than the losses call for."""
+
+    rows: Floats
+    loss: float
+    credit: float
+
+
+def shrink_scatter(scatter: Floats, size: int, credit: float, classic: bool) -> Step:
     """Shrink a stack given as A'A, (m, m), of which only the lower triangle is read."""
     values, vectors = leading_eigenpairs(scatter, size + 1)
-    kept, loss = _reduce(values, float(np.trace(scatter)), size, classic)
-    return np.ascontiguousarray((vectors[:, :size] * np.sqrt(kept)).T), loss
+    kept, loss, credit = _reduce(values, float(np.trace(scatter)), size, credit, classic)
+    return Step(np.ascontiguousarray((vectors[:, :size] * np.sqrt(kept)).T), loss, credit)
 
 
-def shrink_stack(stack: Floats, size: int, classic: bool, settled: bool) -> tuple[Floats, float]:
+def shrink_stack(stack: Floats, size: int, credit: float, classic: bool, settled: bool) -> Step:
     """Shrink a stack A, (r, m), through the (r, r) matrix A A'.
 
     Args:
         settled: The first `size` rows are an earlier result, and so a good guess at this one.
     """
     products = stack @ stack.T
-    if settled and not classic and (found := _track(products, size)):
-        basis, loss = found
-    else:
-        values, vectors = leading_eigenpairs(products, size + 1)
-        kept, loss = _reduce(values, float(np.trace(products)), size, classic)
-        share = np.divide(kept, values[:size], out=np.zeros_like(kept), where=kept > 0)
-        basis = vectors[:, :size] * np.sqrt(share)
-    return basis.T @ stack, loss
+    trace = float(np.trace(products))
+    if settled and not classic and trace > 0 and (found := _track(products / trace, size, credit / trace)):
+        basis, loss, credit = found
+        return Step(basis.T @ stack, loss * trace, credit * trace)
+    values, vectors = leading_eigenpairs(products, size + 1)
+    kept, loss, credit = _reduce(values, trace, size, credit, classic)
+    share = np.divide(kept, values[:size], out=np.zeros_like(kept), where=kept > 0)
+    return Step((vectors[:, :size] * np.sqrt(share)).T @ stack, loss, credit)
 
 
-def _reduce(values: Floats, trace: float, size: int, classic: bool) -> tuple[Floats, float]:
-    """What stays of the first `size` squared singular values, and d."""
+def _reduce(values: Floats, trace: float, size: int, credit: float, classic: bool) -> tuple[Floats, float, float]:
+    """What stays of the first `size` squared singular values, the loss, and the credit left."""
     kept = values[:size]
     if classic:
         loss = float(kept[-1]) if len(kept) == size else 0.0
         # A zero direction comes out of LAPACK as rounding noise, which the classic score would magnify.
-        return np.where(kept - loss > 1e-14 * trace, kept - loss, 0.0), loss
+        return np.where(kept - loss > 1e-14 * trace, kept - loss, 0.0), loss, 0.0
     loss = float(values[size]) if len(values) > size else 0.0
-    owed = (size + 1) * loss - (trace - kept.sum())
-    return kept - np.clip(owed - loss * np.arange(len(kept))[::-1], 0.0, loss), loss
+    owed = (size + 1) * loss - (trace - float(kept.sum())) - credit
+    # The weakest directions pay first, at most the loss each.
+    return kept - np.clip(owed - loss * np.arange(len(kept))[::-1], 0.0, loss), loss, max(0.0, -owed)
 
 
-def _track(products: Floats, size: int) -> tuple[Floats, float] | None:
+def _track(products: Floats, size: int, credit: float) -> tuple[Floats, float, float] | None:
     """Follow the leading subspace from the last step's, at a fraction of an eigendecomposition's cost.
 
     For any orthonormal Q, B = Q'A leaves out exactly R'R, with R = A - Q B. The bound therefore rests on
-    the norm of R R' alone, not on how good Q is. Returns Q and d, or None if the step must be exact.
+    the norm of R R' alone, not on how good Q is.
+
+    Args:
+        products: A A', scaled to a trace of 1.
+
+    Returns:
+        Q, the loss and the credit left; or None if this step has to be exact.
     """
     image = products[:, :size]
-    for _ in range(_ITERATIONS):
-        basis = np.linalg.qr(image).Q
+    for _ in range(2):
+        basis = np.linalg.qr(products @ image).Q
         image = products @ basis
     kept = basis.T @ image
-    cross = (image - 0.5 * (basis @ kept)) @ basis.T
-    residual = products - cross - cross.T
-    dropped = float(np.trace(residual))
-    if dropped <= 1e-9 * np.trace(products):  # Too near the rounding of the subtraction above.
+    dropped = 1.0 - float(np.trace(kept))
+    if dropped < 1e-9:  # Too near the rounding of the subtraction below.
         return None
-    loss = dropped * _norm_bound(residual / dropped)
-    if loss > kept.diagonal().min() or dropped < (size + 1) * loss:
+    half = image - 0.5 * (basis @ kept)
+    residual = products - np.hstack([half, basis]) @ np.hstack([basis, half]).T
+    loss = _norm_bound(residual)
+    if loss is None or loss > _GAP * kept.diagonal().min():
         return None
-    return basis, loss
+    credit += dropped - (size + 1) * loss
+    return (basis, loss, credit) if credit >= 0 else None
 
 
-def _norm_bound(matrix: Floats) -> float:
-    """An upper bound on the spectral norm of a symmetric matrix of trace 1: its Schatten 32-norm."""
-    for _ in range(_SQUARINGS):
-        matrix = matrix @ matrix.T
-    return float(np.vdot(matrix, matrix) ** (0.5 ** (_SQUARINGS + 1)))
+def _norm_bound(matrix: Floats) -> float | None:
+    """A proven upper bound on the largest eigenvalue of a positive semidefinite matrix, if one is found.
+
+    Power iteration guesses it. A Cholesky factor of bound * I - matrix exists only if the guess is true.
+    """
+    vector = matrix[matrix.diagonal().argmax()]
+    for _ in range(_POWER_STEPS):
+        vector = matrix @ vector
+    vector /= np.abs(vector).max()
+    guess = float(vector @ matrix @ vector / (vector @ vector))
+    for margin in _MARGINS:
+        gap = -matrix
+        gap.flat[:: len(gap) + 1] += margin * guess
+        try:
+            np.linalg.cholesky(gap)
+        except np.linalg.LinAlgError:
+            continue
+        return margin * guess
+    return None

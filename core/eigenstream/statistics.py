@@ -137,7 +137,7 @@ class Statistics:
             return np.equal(spread, 0)
         # Standardising would otherwise blow the last trace of old variation up to full size, for ever.
         still = self._row(c.LIVE) <= _FADED * self.total_weight
-        return np.equal(spread, 0) | (still & (spread <= _FADED**0.5 * (self.maximum - self.minimum)))
+        return spread <= np.where(still, _FADED**0.5 * (self.maximum - self.minimum), 0.0)
 
     @property
     def counters(self) -> NDArray[np.bool_]:

@@ -11,8 +11,8 @@ from eigenstream import summary_format
 from eigenstream.arrays import Floats, as_block, frozen, spread_columns
 from eigenstream.block import Block
 from eigenstream.factor import Factor
-from eigenstream.gram import Gram
-from eigenstream.recipe import CHUNK_ROWS, Recipe
+from eigenstream.gram import Gram, empty_sketch
+from eigenstream.recipe import CHUNK_ROWS, NARROW, Recipe
 from eigenstream.scan import LAG
 from eigenstream.statistics import Statistics, spreads
 from eigenstream.weights import Totals, add_totals
@@ -31,39 +31,39 @@ class Summary(Statistics):
 
     def __init__(self, recipe: Recipe, n_features: int = 0) -> None:
         super().__init__(recipe, Totals(), np.repeat(c.UNSEEN, n_features, axis=1))
-        size = recipe.shrunk_size(n_features)
         self._recent = np.full((LAG, n_features), np.nan)
-        self._sketch = Gram.empty(n_features) if size is None else Factor.empty(size, n_features)
+        self._sketch = empty_sketch(n_features, recipe.shrunk_size(n_features))
+        self._reading: Factor | None = None
         self._classic = Factor.empty(recipe.classic_size(n_features), n_features, classic=True)
 
     @property
     def lossless(self) -> bool:
         """Whether the scatter is held exactly, as `gram`, rather than as `factor`."""
-        return isinstance(self._sketch, Gram)
+        return self._sketch.size is None
 
     @property
     def sketch_size(self) -> int:
         """The number of directions kept."""
-        return self.n_features if isinstance(self._sketch, Gram) else self._sketch.size
+        return self._sketch.size or self.n_features
 
     @property
     def gram(self) -> Floats:
         """(m, m): a lossless summary's scatter, in a new array each time."""
-        if not isinstance(self._sketch, Gram):
+        if isinstance(self._sketch, Factor) or not self.lossless:
             raise AttributeError("a shrinking summary has a factor, not a Gram matrix")
         return self._sketch.full()
 
     @property
     def factor(self) -> Floats:
         """(l, m): a shrinking summary's sketch, with 0 <= scatter - factor' factor <= diag(error)."""
-        if isinstance(self._sketch, Gram):
+        if self.lossless:
             raise AttributeError("a lossless summary has a Gram matrix, not a factor")
-        return frozen(self._sketch.padded())
+        return frozen(self._read().padded())
 
     @property
     def error(self) -> Floats:
         """(m,): the bound on what the sketch has lost; zeros if it is lossless."""
-        return np.zeros(self.n_features) if isinstance(self._sketch, Gram) else frozen(self._sketch.error)
+        return np.zeros(self.n_features) if self.lossless else frozen(self._read().error)
 
     @property
     def classic_factor(self) -> Floats:
@@ -100,7 +100,7 @@ class Summary(Statistics):
         else:
             sketch = sketch.aged(keep).added(deviations, self._shrink_scale(table, totals))
         self._totals, self._table, self._recent = totals, table, block.recent
-        self._sketch, self._classic = sketch, classic
+        self._sketch, self._classic, self._reading = sketch, classic, None
 
     def merge(self, other: "Summary") -> None:
         """Take in another summary of the same features. Both age to the newer one's time."""
@@ -126,7 +126,7 @@ class Summary(Statistics):
             scale = self._shrink_scale(table, totals)
             sketch = self._shrunk(size).aged(keep).merged(other._shrunk(size).aged(gain), between, scale)
         self._totals, self._table, self._recent = totals, table, other._recent
-        self._sketch, self._classic = sketch, classic
+        self._sketch, self._classic, self._reading = sketch, classic, None
 
     def copy(self) -> Self:
         """An independent summary. The two share their arrays until one changes, so this costs nothing."""
@@ -151,8 +151,11 @@ class Summary(Statistics):
             absent = c.always_zero(self.total_weight, self.weighted_records // CHUNK_ROWS)
         moved._table = spread_columns(self._table, places, n_features, absent)
         moved._recent = spread_columns(self._recent, places, n_features, absent[c.LAST])
-        size = self.recipe.shrunk_size(n_features)
-        moved._sketch = (self._sketch if size is None else self._shrunk(size)).reindexed(places, n_features)
+        size = self._sketch.size or self.recipe.shrunk_size(n_features)
+        sketch = self._sketch if size is None or n_features <= NARROW else self._shrunk(size)
+        moved._sketch, moved._reading = sketch.reindexed(places, n_features), None
+        if isinstance(moved._sketch, Gram):
+            moved._sketch.size = size
         moved._classic = self._classic.reindexed(places, n_features)
         return moved
 
@@ -180,6 +183,11 @@ class Summary(Statistics):
     def _shrink_scale(self, table: Floats, totals: Totals) -> Floats:
         spread = spreads(table, totals)
         return spread if self.recipe.standardises else np.sign(spread)
+
+    def _read(self) -> Factor:
+        if self._reading is None:
+            self._reading = self._shrunk(self.sketch_size)
+        return self._reading
 
     def _shrunk(self, size: int) -> Factor:
         """The sketch as a factor. One that is shrinking already keeps its own size."""

@@ -8,18 +8,19 @@ They are named arrays in the envelope that `eigenstream.encoding` draws, of kind
     newest         float64  ()             the time from which ages run; only with a half-life
     columns        float64  (15, m)        per-feature statistics, in the order of `eigenstream.columns`
     recent         float64  (16, m)        the latest rows, oldest first, for the counter screen
+    sketch.size    int64    ()             l; only if the sketch is not lossless
 
-then, if the sketch is lossless,
+then either
 
     gram           float64  (m(m+1)/2,)    the scatter's lower triangle, row by row
 
-or, if it shrinks,
+or
 
-    sketch.size    int64    ()             l
     sketch.rows    float64  (l or fewer, m)
     sketch.error   float64  (m,)
+    sketch.credit  float64  ()             see `eigenstream.shrink`
 
-and, with a classic recipe, classic.size, classic.rows and classic.error in the same way.
+and, with a classic recipe, the four fields classic.* in the same way.
 """
 
 from numpy.typing import ArrayLike
@@ -34,9 +35,7 @@ from eigenstream.scan import LAG
 from eigenstream.weights import Totals
 
 
-def write(
-    totals: Totals, table: Floats, recent: Floats, sketch: Gram | Factor, classic: Factor | None
-) -> bytes:
+def write(totals: Totals, table: Floats, recent: Floats, sketch: Gram | Factor, classic: Factor | None) -> bytes:
     """Serialise the parts of a summary."""
     fields: dict[str, ArrayLike | None] = {
         "counts": [totals.records, totals.weighted_records],
@@ -45,9 +44,9 @@ def write(
         "columns": table,
         "recent": recent,
     }
-    fields |= {"gram": sketch.packed()} if isinstance(sketch, Gram) else _factor_fields("sketch", sketch)
+    fields |= _sketch_fields("sketch", sketch)
     if classic is not None:
-        fields |= _factor_fields("classic", classic)
+        fields |= _sketch_fields("classic", classic)
     return encode("summary", fields)
 
 
@@ -65,16 +64,23 @@ def read(data: bytes | memoryview, recipe: Recipe) -> tuple[Totals, Floats, Floa
         Totals(records, weighted_records, weight, squares, exponent, newest),
         table,
         fields.shaped("recent", LAG, m),
-        Gram.unpacked(fields.shaped("gram", m * (m + 1) // 2), m) if "gram" in fields else _factor(fields, m),
+        _gram(fields, m) if "gram" in fields else _factor(fields, m),
         _factor(fields, m, "classic") if recipe.classic else Factor.empty(recipe.classic_size(m), m, True),
     )
 
 
-def _factor_fields(name: str, factor: Factor) -> dict[str, ArrayLike]:
-    return {f"{name}.size": factor.size, f"{name}.rows": factor.rows, f"{name}.error": factor.error}
+def _sketch_fields(name: str, sketch: Gram | Factor) -> dict[str, ArrayLike | None]:
+    if isinstance(sketch, Gram):
+        return {f"{name}.size": sketch.size, "gram": sketch.packed()}
+    return {f"{name}.{part}": getattr(sketch, part) for part in ("size", "rows", "error", "credit")}
+
+
+def _gram(fields: Fields, m: int) -> Gram:
+    size = int(fields.shaped("sketch.size")) if "sketch.size" in fields else None
+    return Gram.unpacked(fields.shaped("gram", m * (m + 1) // 2), m, size)
 
 
 def _factor(fields: Fields, m: int, name: str = "sketch") -> Factor:
     size = int(fields.shaped(f"{name}.size"))
     rows, error = fields.shaped(f"{name}.rows", None, m), fields.shaped(f"{name}.error", m)
-    return Factor(size, rows, error, classic=name == "classic")
+    return Factor(size, rows, error, float(fields.shaped(f"{name}.credit")), classic=name == "classic")

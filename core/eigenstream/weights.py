@@ -81,9 +81,7 @@ def add_totals(a: Totals, b: Totals, half_life: float | None, largest: float) ->
     size = max(sizes, default=0.0)
     ordinary = abs(size) < _ORDINARY_BITS and size + 2 * math.frexp(largest)[1] < _SAFE_BITS
     exponent = 0.0 if ordinary else math.ceil(size) + 1.0
-    keep_a, keep_b = (
-        2.0 ** side.bits(exponent, newest, half_life) if side.weight else 0.0 for side in (a, b)
-    )
+    keep_a, keep_b = (2.0 ** side.bits(exponent, newest, half_life) if side.weight else 0.0 for side in (a, b))
     totals = Totals(
         a.records + b.records,
         a.weighted_records + b.weighted_records,

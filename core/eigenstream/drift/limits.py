@@ -65,9 +65,7 @@ class _Comparison:
         loadings = np.abs(baseline.directions, dtype=float)
         squares = loadings**2
         leverage = squares.sum(axis=0)
-        extremes = (
-            np.maximum(1 - 2 * leverage, 0.0) * self.new_extremes + squares @ self.new_extremes @ squares
-        )
+        extremes = np.maximum(1 - 2 * leverage, 0.0) * self.new_extremes + squares @ self.new_extremes @ squares
         residual = self.window.residual / self.weight - extremes
 
         expected = np.maximum(np.maximum(self.usual_residual, self.mixed_residual), _LEAST_RESIDUAL)

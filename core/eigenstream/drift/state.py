@@ -48,9 +48,7 @@ class State:
             arrays = {name: moved(array) for name, array in vars(group).items() if name not in _BY_PARTITION}
             return replace(group, **arrays)
 
-        return replace(
-            self, baseline=widened(self.baseline), mark=widened(self.mark), scores=moved(self.scores)
-        )
+        return replace(self, baseline=widened(self.baseline), mark=widened(self.mark), scores=moved(self.scores))
 
 
 def write(state: State | None) -> bytes:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats
 from eigenstream.spectrum import Indices
@@ -32,7 +33,7 @@ class Frame:
     mean: Floats
     inverse_scale: Floats
     """(m,), zero for a feature that the baseline knows too little about."""
-    directions: Floats
+    directions: NDArray[np.float32]
     """(k, m) orthonormal rows, rounded to float32 so that they are cheap to save."""
 
     def peak_of(self, summary: Summary) -> Floats:

@@ -54,9 +54,7 @@ class DriftTracker:
         score = float(state.scores.max(initial=0.0))
         return DriftReport(state.alarm, score, worst_first.tolist(), state.window_records)
 
-    def update(
-        self, summary: Summary, keep: Mask, parts: Mapping[int, Part] | None = None
-    ) -> DriftReport | None:
+    def update(self, summary: Summary, keep: Mask, parts: Mapping[int, Part] | None = None) -> DriftReport | None:
         """Close a window if `summary` has gained 64 records since the last one, and give the latest report.
 
         `keep` (m,) marks the columns to watch. If `summary` is a merge, `parts` are its partitions: with

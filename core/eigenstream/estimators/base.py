@@ -73,11 +73,7 @@ class StreamEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         self._stream.add(rows, weights, times)
 
     def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: ArrayLike | None = None,
-        timestamps: ArrayLike | None = None,
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, timestamps: ArrayLike | None = None
     ) -> Self:
         """Forget all earlier rows, and take X (n, m). NaN is a missing value; `y` is ignored."""
         self._forget()
@@ -92,11 +88,7 @@ class MergeableEstimator(StreamEstimator):
     """An estimator whose rows can come in pieces, or from several estimators."""
 
     def partial_fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: ArrayLike | None = None,
-        timestamps: ArrayLike | None = None,
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, timestamps: ArrayLike | None = None
     ) -> Self:
         """Add the rows X (n, m). Fitted attributes are worked out when they are next read.
 

@@ -39,11 +39,7 @@ class DriftMonitor(StreamEstimator):
         self.spike_limit = spike_limit
 
     def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: ArrayLike | None = None,
-        timestamps: ArrayLike | None = None,
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, timestamps: ArrayLike | None = None
     ) -> Self:
         """Start again, with X (n, m) as the stream's past. `y` is ignored."""
         super().fit(X, y, sample_weight, timestamps)

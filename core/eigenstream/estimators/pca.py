@@ -175,9 +175,7 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
             most = min(n_features, self.sketch_size or n_features)
             check_scalar(count, "n_components", Integral, min_val=1, max_val=most)
         elif self.n_components is not None:
-            check_scalar(
-                self.n_components, "n_components", Real, min_val=0, max_val=1, include_boundaries="neither"
-            )
+            check_scalar(self.n_components, "n_components", Real, min_val=0, max_val=1, include_boundaries="neither")
         # A list, so that reading an attribute never rebinds one: scikit-learn checks for that.
         self._latest: list[Projection] = []
         return Recipe(

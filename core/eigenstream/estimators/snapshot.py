@@ -54,9 +54,7 @@ class Snapshot:
         if hasattr(X, "columns"):
             given = set(X.columns)
             if lacking := [name for name in self.columns if name not in given]:
-                raise ValueError(
-                    f"X lacks {len(lacking)} of the snapshot's features, such as {lacking[0]!r}."
-                )
+                raise ValueError(f"X lacks {len(lacking)} of the snapshot's features, such as {lacking[0]!r}.")
             return X[list(self.columns)]
         records = [X] if isinstance(X, Mapping) else X
         if isinstance(records, list | tuple) and records and isinstance(records[0], Mapping):
