@@ -23,9 +23,7 @@ class Admission:
         self._settings = settings
         self._selection = selection
         self._named = [
-            name
-            for name in settings.features
-            if name != settings.weight_field and not selection.reason_to_ignore(name)
+            name for name in settings.features if name != settings.weight_field and not selection.reason_to_ignore(name)
         ]
         self.columns = Columns.starting_with(settings.missing, self._named)
         self.opening = Opening() if settings.include or not settings.features else None

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from eigenstream_service.decode.admission import Admission
 from eigenstream_service.decode.fast.targets import FULL, Targets
 from eigenstream_service.decode.flatten import Flattener
-from eigenstream_service.decode.formats import Floats, Format, Json, Table
+from eigenstream_service.decode.formats import Avro, Floats, Format, Json, Table
 from eigenstream_service.decode.limits import MAX_MESSAGE_BYTES
 from eigenstream_service.decode.outcome import Decoded, Reason, RefusalError, Rejection
 from eigenstream_service.decode.registry import SchemaRegistry
 from eigenstream_service.decode.selection import Selection
 from eigenstream_service.decode.sink import Sink
+from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.analysis import InputSettings
 
@@ -42,6 +43,10 @@ class Decoder:
     def _choose_format(self, settings: InputSettings, registry: SchemaRegistry | None) -> Format:
         if settings.format == "json":
             return Json()
+        if settings.format == "avro":
+            if registry is None:
+                raise UserError("--format avro is for a topic, and needs --schema-registry-url")
+            return Avro(registry)
         return Floats(settings.format, list(self._flattener.position_names(self._flattener.width or 0)))
 
     @property
@@ -73,7 +78,10 @@ class Decoder:
         return self._admission.state()
 
     def decode(self, batch: Batch, latest_timestamp: int | None = None) -> Decoded:
-        """Records stamped after `latest_timestamp` (ms) are refused. UnavailableError changes nothing."""
+        """Records stamped after `latest_timestamp` (ms) are refused.
+
+        A record that waits for the registry starts `rest`; if it is the first, UnavailableError is raised.
+        """
         self._format.prepare(batch)
         sink = Sink(self._format.dtype)
         late = [] if latest_timestamp is None else np.flatnonzero(batch.timestamps > latest_timestamp).tolist()
@@ -130,7 +138,12 @@ class Decoder:
                 needed = 2 * (len(sink.times) - used) + 1 if status == FULL else 1
                 if status == FULL or index == limit:
                     continue
-            self._read_one(form, batch.record(index), sink)
+            try:
+                self._read_one(form, batch.record(index), sink)
+            except UnavailableError:
+                if index == 0:
+                    raise
+                break
             index += 1
         return index
 

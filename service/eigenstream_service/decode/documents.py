@@ -9,7 +9,7 @@ from eigenstream_service.decode.framing import leading_frame
 from eigenstream_service.decode.limits import MAX_DEPTH
 from eigenstream_service.decode.outcome import Reason, RefusalError
 
-FLOAT_TYPES = {"f32": np.dtype("<f4"), "f64": np.dtype("<f8")}
+FLOAT_TYPES: dict[str, np.dtype[np.floating]] = {"f32": np.dtype("<f4"), "f64": np.dtype("<f8")}
 
 # The standard parser, since it alone reads the bare NaN that it writes. Neither a raw tab nor a byte that
 # is not UTF-8 can change a number, so text that holds one is no reason to lose the record.

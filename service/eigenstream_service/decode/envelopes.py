@@ -13,7 +13,7 @@ DEBEZIUM_KEYS = ("before", "after", "op")
 DEBEZIUM_NOTE = {"before": "Debezium: only `after` is read; updates count as new rows and deletes are skipped"}
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
-_VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
+VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 
 
 def is_connect(document: Any) -> bool:
@@ -59,21 +59,20 @@ def _with_decimals(value: Any, schema: dict[str, Any], depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise too_deep()
     if type(value) is str and schema.get("name") == _DECIMAL:
-        return _decimal(value, schema["parameters"]["scale"])
+        return decimal(base64.b64decode(value, validate=True), schema["parameters"]["scale"])
     if type(value) is list and "items" in schema:
         return [_with_decimals(item, schema["items"], depth + 1) for item in value]
     if type(value) is not dict:
         return value
-    if schema.get("name") == _VARIABLE_DECIMAL:
-        return _decimal(value["value"], value["scale"])
+    if schema.get("name") == VARIABLE_DECIMAL:
+        return decimal(base64.b64decode(value["value"], validate=True), value["scale"])
     fields = {field["field"]: field for field in schema.get("fields", ())}
     other = schema.get("values", {})
     return {key: _with_decimals(item, fields.get(key, other), depth + 1) for key, item in value.items()}
 
 
-def _decimal(text: str, scale: str | float) -> float:
-    unscaled = int.from_bytes(base64.b64decode(text, validate=True), signed=True)
-    return float(f"{unscaled}e{-int(scale)}")
+def decimal(unscaled: bytes, scale: str | float) -> float:
+    return float(f"{int.from_bytes(unscaled, signed=True)}e{-int(scale)}")
 
 
 def bodies(document: Any) -> Iterator[tuple[Any, dict[str, Any] | None]]:

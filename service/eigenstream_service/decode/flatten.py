@@ -10,7 +10,7 @@ import numpy as np
 
 from eigenstream_service.decode import envelopes
 from eigenstream_service.decode.documents import too_deep
-from eigenstream_service.decode.limits import MAX_DEPTH, MAX_NAME_LENGTH, MAX_VALUE, MAX_WEIGHT
+from eigenstream_service.decode.limits import MAX_DEPTH, MAX_FIELDS, MAX_NAME_LENGTH, MAX_VALUE, MAX_WEIGHT
 from eigenstream_service.decode.outcome import Reason, RefusalError, quoted
 from eigenstream_service.decode.selection import EXCLUDED, Selection
 from eigenstream_service.settings.analysis import MAX_FEATURES, InputSettings
@@ -20,7 +20,6 @@ OUTSIDE = "outside the envelope's `features`"
 TEXT = "text"
 LATE = "not in the first records, which fix the features under --missing reject"
 
-_MAX_FIELDS = 4 * MAX_FEATURES
 _QUOTED_NUMBER = re.compile(r" *[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)? *|-?Infinity")
 
 
@@ -111,7 +110,7 @@ class Flattener:
 
     def _row(self, body: Any, weight: float | None, notes: dict[str, str]) -> Row:
         row = Row(weight=weight)
-        if len(body) > _MAX_FIELDS:
+        if len(body) > MAX_FIELDS:
             raise too_many_features()
         if type(body) is dict:
             self._read(body.items(), "", row, notes, 1)
@@ -141,7 +140,7 @@ class Flattener:
             elif type(value) in envelopes.CONTAINERS:
                 if self._selection.prunes(name):
                     notes[name] = EXCLUDED
-                elif len(value) + len(values) + len(notes) > _MAX_FIELDS:
+                elif len(value) + len(values) + len(notes) > MAX_FIELDS:
                     raise too_many_features()
                 else:
                     self._read(members(value), name + ".", row, notes, depth + 1)

@@ -1,39 +1,49 @@
 """Each format's two readers: the general one for a message, and a kernel with what it has been taught."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from eigenstream_service.decode import documents
+from eigenstream_service.decode.avro import AvroSchema
+from eigenstream_service.decode.fast import avro_scan
+from eigenstream_service.decode.fast.avro_program import AvroProgram
 from eigenstream_service.decode.fast.gather import gather
 from eigenstream_service.decode.fast.json_scan import scan
 from eigenstream_service.decode.fast.json_tree import JsonTree, StartAfreshError
 from eigenstream_service.decode.fast.targets import NUMBER, Targets
 from eigenstream_service.decode.flatten import field_name
+from eigenstream_service.decode.framing import header_frame, leading_frame
+from eigenstream_service.decode.outcome import Reason, RefusalError
+from eigenstream_service.decode.registry import SchemaRegistry
 from eigenstream_service.records import Batch, Record
+
+_MAX_SCHEMAS = 16  # that the Avro kernel knows at once
 
 # A kernel, and the arguments that follow the ones that all kernels take.
 Lesson = tuple[Callable[..., tuple[int, int, int, int]], tuple[Any, ...]]
 
 
-class Format(Protocol):
-    dtype: type[np.floating]
-    lesson: Lesson | None
+class Format(ABC):
+    dtype: type[np.floating] = np.float64
+    lesson: Lesson | None = None
 
-    def prepare(self, batch: Batch) -> None:
-        """Get whatever reading this batch will need, so that no failure comes half way through it."""
+    def prepare(self, batch: Batch) -> None:  # noqa: B027
+        """Update `lesson` for the batch that is about to be read."""
 
+    @abstractmethod
     def document(self, record: Record) -> Any:
-        """The value of a record that is no tombstone. Raises RefusalError."""
+        """The value of a record that is no tombstone. Raises RefusalError or UnavailableError."""
 
+    @abstractmethod
     def learn(self, record: Record, document: Any, targets: Targets) -> None:
         """Update `lesson` after the general decoder accepted a record that the kernel had not."""
 
 
 class Json(Format):
     def __init__(self) -> None:
-        self.dtype, self.lesson = np.float64, None
         self._tree: JsonTree | None = None
 
     def document(self, record: Record) -> Any:
@@ -49,11 +59,52 @@ class Json(Format):
             self.lesson = scan, (tree.shapes, tree.nodes, tree.slots, tree.text)
 
 
+class Avro(Format):
+    def __init__(self, registry: SchemaRegistry) -> None:
+        self._registry = registry
+        self._schemas: dict[bytes, AvroSchema] = {}
+        self._program: AvroProgram | None = None
+        self._header_frames: list[bytes] = []
+
+    def prepare(self, batch: Batch) -> None:
+        self._header_frames = []
+        if batch.headed is None or batch.headed.any():
+            self._header_frames = [header_frame(batch.key_and_headers(i)[1]) for i in range(len(batch))]
+        self._update_lesson()
+
+    def document(self, record: Record) -> Any:
+        frame, payload = _unframe(record)
+        return self._registry.schema(frame).document(payload)
+
+    def learn(self, record: Record, document: Any, targets: Targets) -> None:
+        frame, _ = _unframe(record)
+        if frame not in self._schemas and len(self._schemas) == _MAX_SCHEMAS:
+            del self._schemas[next(iter(self._schemas))]
+        self._schemas[frame] = self._registry.schema(frame)
+        self._program = AvroProgram({frame: schema.type for frame, schema in self._schemas.items()}, targets)
+        self._update_lesson()
+
+    def _update_lesson(self) -> None:
+        if program := self._program:
+            entries = {b"": avro_scan.NO_HEADER, **program.entries}
+            given = np.array([entries.get(frame, avro_scan.UNKNOWN) for frame in self._header_frames], np.int64)
+            self.lesson = avro_scan.scan, (given, program.frames, program.steps, program.text)
+
+
+def _unframe(record: Record) -> tuple[bytes, bytes]:
+    value = record.value or b""
+    if frame := header_frame(record.headers):
+        return frame, value
+    if frame := leading_frame(value):
+        return frame, value[len(frame) :]
+    raise RefusalError(Reason.NOT_AVRO, "The message has no Schema Registry id, in front or in a header.")
+
+
 class Floats(Format):
     """Rows of little-endian floats, with a name for each position."""
 
     def __init__(self, format_name: str, names: Sequence[str]) -> None:
-        self.dtype, self.lesson = documents.FLOAT_TYPES[format_name].type, None
+        self.dtype = documents.FLOAT_TYPES[format_name].type
         self.names = tuple(names)
         self._format_name = format_name
 

@@ -3,6 +3,7 @@
 MAX_MESSAGE_BYTES = 8 << 20
 MAX_DEPTH = 32
 MAX_NAME_LENGTH = 256
+MAX_FIELDS = 131_072  # in one record, features or not
 
 # Rows are dense, so a short message of many sparse rows can stand for far more memory than it takes.
 MAX_MESSAGE_CELLS = 4 << 20

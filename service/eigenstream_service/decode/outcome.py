@@ -64,7 +64,8 @@ class Decoded:
     """The outcome of one batch.
 
     With `restart`, all earlier rows are void: `rows` and `accepted` then cover the partition from its
-    start. `rest` holds the records left unread because the rows had grown too large to hold at once.
+    start. `rest` holds the records left unread because the rows had grown too large to hold at once,
+    or because the next one waits for its schema.
     """
 
     restart: bool

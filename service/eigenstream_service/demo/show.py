@@ -47,10 +47,7 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
             cluster.ensure_topic(TOPIC, 4, {})
             # However slow the start, the bearing lasts until there is a baseline to drift from.
             machine = Machine(ageing=lambda: bool(follower.board.drift_scores))
-            jobs = [
-                pool.submit(runtime.serve, service, stopping),
-                pool.submit(produce, cluster, machine, stopping),
-            ]
+            jobs = [pool.submit(runtime.serve, service, stopping), pool.submit(produce, cluster, machine, stopping)]
             for job in jobs:
                 job.add_done_callback(lambda _: stopping.set())
             try:
@@ -80,9 +77,7 @@ def _free_address(console: Console, host: str, port: int) -> tuple[str, int]:
         return host, listener.getsockname()[1]
 
 
-def _print_reports(
-    console: Console, follower: Follower, stopping: threading.Event, story: Callable[[], Text]
-) -> None:
+def _print_reports(console: Console, follower: Follower, stopping: threading.Event, story: Callable[[], Text]) -> None:
     """For a pipe or a log: a report now and then, and at once when the alarm goes on."""
     board, due, was_alarmed = follower.board, 0.0, False
     while not stopping.is_set():

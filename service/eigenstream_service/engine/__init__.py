@@ -5,13 +5,4 @@ from eigenstream_service.engine.merged import Merged
 from eigenstream_service.engine.partition import OVERSIZED, REASONS, Partition, Progress, View
 from eigenstream_service.engine.results import Results
 
-__all__ = [
-    "OVERSIZED",
-    "REASONS",
-    "FailureGuard",
-    "Merged",
-    "Partition",
-    "Progress",
-    "Results",
-    "View",
-]
+__all__ = ["OVERSIZED", "REASONS", "FailureGuard", "Merged", "Partition", "Progress", "Results", "View"]

@@ -24,19 +24,20 @@ class FailureGuard:
         """Count the records of a restored checkpoint: these settings have worked."""
         self._accepted += records
 
-    def check(self, *outcomes: Decoded) -> None:
-        accepted = sum(outcome.accepted for outcome in outcomes)
-        failed = sum(len(outcome.rejections) for outcome in outcomes)
-        for outcome in outcomes:
-            self._samples.extend(outcome.rejections[-20:])
+    def check(self, outcome: Decoded) -> None:
+        self.count(outcome)
+        self.settle(WHILE_READING)
+        self._judge(self._streak_failed, self._streak_accepted, AFTER_SUCCESS)
+
+    def count(self, outcome: Decoded) -> None:
+        accepted, failed = outcome.accepted, len(outcome.rejections)
+        self._samples.extend(outcome.rejections[-20:])
         self._accepted += accepted
         self._failed += failed
         self._streak_accepted += accepted
         self._streak_failed += failed
         if not _nearly_all(self._streak_failed, self._streak_accepted):
             self._streak_accepted = self._streak_failed = 0
-        self.settle(WHILE_READING)
-        self._judge(self._streak_failed, self._streak_accepted, AFTER_SUCCESS)
 
     def settle(self, least: int = 1) -> None:
         """Judge all that was read, if at least `least` messages failed. Call it at the end of input."""

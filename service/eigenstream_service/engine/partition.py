@@ -1,7 +1,7 @@
 """One partition's state: its decoder, its blocks and summary, and how far it has read."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -52,9 +52,7 @@ class View:
 class Partition:
     """Everything that a checkpoint holds. The same records always leave it in the same state."""
 
-    def __init__(
-        self, settings: EngineSettings, registry: SchemaRegistry | None = None, offset: int = 0
-    ) -> None:
+    def __init__(self, settings: EngineSettings, registry: SchemaRegistry | None = None, offset: int = 0) -> None:
         self._recipe = recipe_of(settings)
         self.decoder = Decoder(settings, registry)
         self.accumulator = Accumulator(self._recipe)
@@ -82,6 +80,13 @@ class Partition:
     def take(self, batch: Batch, latest_timestamp: int | None = None) -> Decoded:
         """Decode a batch. Pass the outcome to `add` before the partition is viewed or saved."""
         return self.decoder.decode(batch, latest_timestamp)
+
+    def pieces(self, batch: Batch, latest_timestamp: int | None = None) -> Iterator[Decoded]:
+        """`take` the batch, and then whatever that leaves of it."""
+        rest: Batch | None = batch
+        while rest is not None:
+            yield (decoded := self.take(rest, latest_timestamp))
+            rest = decoded.rest
 
     def add(self, decoded: Decoded, next_offset: int) -> None:
         """Fold in what was decoded. `next_offset` is the batch's; an undecoded rest of it is not covered."""

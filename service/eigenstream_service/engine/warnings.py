@@ -21,7 +21,9 @@ def _listed(features: Sequence[str], columns: Sequence[int] | NDArray[np.intp]) 
 def warnings(merged: Merged, ranking: Ranking, missing_ratio: NDArray[np.float64]) -> Iterator[str]:
     if merged.skipped_offsets:
         yield f"Retention deleted {merged.skipped_offsets:,} offsets before they were read."
-    if len(gappy := np.flatnonzero(missing_ratio > MATERIAL_GAP)):
+    if len(unseen := np.flatnonzero(missing_ratio == 1)):
+        yield f"Never had a value: {_listed(merged.features, unseen)}."
+    if len(gappy := np.flatnonzero((missing_ratio > MATERIAL_GAP) & (missing_ratio < 1))):
         yield (
             f"Missing in over {MATERIAL_GAP:.0%} of records, which understates their covariances: "
             f"{_listed(merged.features, gappy)}."

@@ -75,8 +75,7 @@ class History:
         # An unknown name gets -1, which picks the NaN appended below.
         sources = np.array([self.columns.get(name, -1) for name in features], np.intp)
         self._points = deque(
-            point._replace(shares=np.append(point.shares, np.float32(np.nan))[sources])
-            for point in self._points
+            point._replace(shares=np.append(point.shares, np.float32(np.nan))[sources]) for point in self._points
         )
         self.features, self.columns = features, {name: index for index, name in enumerate(features)}
 

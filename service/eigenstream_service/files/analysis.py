@@ -10,7 +10,6 @@ from eigenstream_service.files.drift import DriftLog
 from eigenstream_service.files.pieces import Piece, Reading, Table, shown
 from eigenstream_service.files.reader import read_file
 from eigenstream_service.messages import ImportanceResult, PcaResult
-from eigenstream_service.records import Batch
 from eigenstream_service.settings.files import AnalyzeSettings
 
 _MOST_NOTES = 20
@@ -69,9 +68,7 @@ class _Run:
             if merged.dead_letters[reason]
         ]
         if self.rows == 1 and self.reading.place == "line":
-            notes.append(
-                "The file was read as one record. If JSON wraps the records, pass their array alone."
-            )
+            notes.append("The file was read as one record. If JSON wraps the records, pass their array alone.")
         return Analysis(
             importance.model_copy(update={"warnings": notes + importance.warnings}),
             pca.model_copy(update={"warnings": notes + pca.warnings}),
@@ -96,11 +93,8 @@ class _Run:
         if isinstance(piece, Table):
             seconds = None if piece.times is None else piece.times / 1000
             yield self._partition.decoder.decode_table(piece.names, piece.values, first, seconds)
-            return
-        batch: Batch | None = piece.batch(first)
-        while batch is not None:
-            yield (decoded := self._partition.take(batch))
-            batch = decoded.rest
+        else:
+            yield from self._partition.pieces(piece.batch(first))
 
     def _merged(self) -> Merged:
         return self._results.merge({0: self._partition.view()})
@@ -118,6 +112,5 @@ class _Run:
             ignored = self.reading.ignored
             examples = "; ".join(f"{shown(name)}: {ignored[name]}" for name in list(ignored)[:3])
             raise UserError(
-                f"no column holds numbers to analyse ({examples}). "
-                "If the columns were not told apart, give --delimiter"
+                f"no column holds numbers to analyse ({examples}). If the columns were not told apart, give --delimiter"
             )

@@ -51,22 +51,16 @@ class Columns:
         arrays = {}
         for column, array in zip(self._columns, batch.columns, strict=True):
             self._classify(column, array, lines)
-            arrays[column.name] = (
-                _cast_if_all_plain(array) if column.plain and self.decimal == "point" else array
-            )
+            arrays[column.name] = _cast_if_all_plain(array) if column.plain and self.decimal == "point" else array
         numeric = [column for column in self._columns if column.numeric is not False]
         # A separator at the end of every line makes a last column with no name and no values.
         if (last := self._columns[-1]).numeric is None and last.name == f"f{len(self._columns) - 1}":
             numeric.pop()
-        written = {
-            c.name: self._written(arrays[c.name]) for c in numeric if arrays[c.name].type == pa.string()
-        }
+        written = {c.name: self._written(arrays[c.name]) for c in numeric if arrays[c.name].type == pa.string()}
         if self.decimal is None:
             self._settle_decimal(written, lines)
         numbers = [
-            self._values(column, written[column.name], lines)
-            if column.name in written
-            else arrays[column.name]
+            self._values(column, written[column.name], lines) if column.name in written else arrays[column.name]
             for column in numeric
         ]
         others = {column.name: arrays[column.name] for column in self._columns if column.numeric is False}
@@ -105,9 +99,7 @@ class Columns:
         numbers = [read_number(cell) for cell in cells]
         units = Counter(number.unit for number in numbers if number)
         unit = units.most_common(1)[0][0] if units else ""
-        texts = [
-            cell for cell, number in zip(cells, numbers, strict=True) if not number or number.unit != unit
-        ]
+        texts = [cell for cell, number in zip(cells, numbers, strict=True) if not number or number.unit != unit]
         # A few stray words are faults in a numeric column; many different ones make it a column of codes.
         few_kinds = len(set(texts)) <= 2 and len(set(cells)) > 2 * len(set(texts))
         if len(texts) <= len(cells) / 10 or few_kinds:
@@ -119,8 +111,7 @@ class Columns:
         column.watched = units.total() < len(cells) / 10
         if not column.watched:
             self._reading.notes.append(
-                f"Column {shown(column.name)} was ignored: it mixes numbers with the likes of "
-                f"{shown(texts[0])}."
+                f"Column {shown(column.name)} was ignored: it mixes numbers with the likes of {shown(texts[0])}."
             )
 
     def _written(self, array: Any) -> "_Written":

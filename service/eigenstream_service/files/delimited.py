@@ -42,9 +42,7 @@ def read_delimited(head: str, text: TextIO, reading: Reading) -> Iterator[Table]
     with ThreadPoolExecutor(_THREADS) as pool:
         parsing: deque[Future[tuple[Any, NDArray[np.int64]]]] = deque()
         for index, (data, line, count) in enumerate(_chunks(parts, dialect, layout.first_line)):
-            parsing.append(
-                pool.submit(parser.parse, data, line, count, columns.arrow_types(), columns.decimal)
-            )
+            parsing.append(pool.submit(parser.parse, data, line, count, columns.arrow_types(), columns.decimal))
             # The first chunk shows which columns are plain numbers, so the second waits for it.
             if index == 0 or len(parsing) > _THREADS:
                 yield columns.read(*parsing.popleft().result())

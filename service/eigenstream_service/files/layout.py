@@ -72,9 +72,7 @@ def sniff(sample: str, delimiter: str | None) -> Dialect:
             ((found, quote, escape),) = database.execute(_SNIFF, [str(copy), MAX_LINE]).fetchall()
         except duckdb.Error:
             if not delimiter:
-                raise UserError(
-                    "its first lines form no table: look for a stray quote, or give --delimiter"
-                ) from None
+                raise UserError("its first lines form no table: look for a stray quote, or give --delimiter") from None
             found = quote = escape = delimiter
     return Dialect(delimiter or found, "'" if quote == "'" else '"', "\\" if escape == "\\" else None)
 
@@ -106,9 +104,7 @@ def find_layout(rows: list[Row], reading: Reading) -> Layout:
             )
     if header is None:
         if not settings.header:
-            reading.notes.append(
-                f"Line {start} was read as data. If it names the columns, give --header yes."
-            )
+            reading.notes.append(f"Line {start} was read as data. If it names the columns, give --header yes.")
         return Layout(reading.names_by_position(width), start)
     cells = list(header.cells)
     if len(cells) == width - 1:
@@ -140,9 +136,7 @@ def _is_header(row: Row, full: list[Row], missing: frozenset[str]) -> bool:
     labels = [bare(cell) for cell in row.cells if cell]
     if labels == [str(index) for index in range(len(labels))]:
         return True
-    raise UserError(
-        f"line {row.line} ({shown(' '.join(row.cells))}) could be names or data: give --header yes or no"
-    )
+    raise UserError(f"line {row.line} ({shown(' '.join(row.cells))}) could be names or data: give --header yes or no")
 
 
 def _rises(row: Row) -> bool:

@@ -34,9 +34,7 @@ def _tables(file: Any, reading: Reading) -> Iterator[Table]:
     names = [name for name, _ in _spread(first, lengths)]
     if len(set(names)) < len(names):
         raise UserError(f"two columns are named {shown(next(n for n in names if names.count(n) > 1))}")
-    reading.ignored |= {
-        name: "an unnamed index column" for name in names if name.startswith("__index_level_")
-    }
+    reading.ignored |= {name: "an unnamed index column" for name in names if name.startswith("__index_level_")}
     columns, done = Columns(names, reading), 0
     for batch in file.iter_batches(max(_FIRST_ROWS, _BATCH_VALUES // max(1, len(names))), use_threads=False):
         flat = pa.record_batch([array for _, array in _spread(batch, lengths)], names=names)

@@ -44,9 +44,7 @@ def _pieces(source: Source, reading: Reading) -> Iterator[Piece]:
     if not head.strip():
         return iter(())
     suffixes = {suffix.lower() for suffix in PurePath(reading.settings.file).suffixes[-2:]}
-    opens_as_json = head.lstrip()[0] in "[{" and not (
-        suffixes & _TABLE_SUFFIXES or reading.settings.delimiter
-    )
+    opens_as_json = head.lstrip()[0] in "[{" and not (suffixes & _TABLE_SUFFIXES or reading.settings.delimiter)
     if opens_as_json or (suffixes & _JSON_SUFFIXES and not suffixes & _TABLE_SUFFIXES):
         return read_json(head, text, reading)
 

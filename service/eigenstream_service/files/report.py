@@ -31,15 +31,13 @@ def report(name: str, analysis: Analysis, top: int) -> RenderableType:
 
 def _drift(log: DriftLog) -> RenderableType:
     if not log.windows:
-        return Text.assemble(
-            ("Drift: ", "bold"), ("too few rows to set a baseline and test against it", "dim")
-        )
+        return Text.assemble(("Drift: ", "bold"), ("too few rows to set a baseline and test against it", "dim"))
     span = f"rows {log.windows[0].first_row:,} to {log.windows[-1].last_row:,}"
     if not log.episodes:
         return Text.assemble(("Drift: ", "bold"), f"none in {span}")
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for title in ("From row", "To row", "Alarm at", "Peak"):
-        table.add_column(title, justify="right", no_wrap=True)
+    for heading in ("From row", "To row", "Alarm at", "Peak"):
+        table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Features, worst first")
     for episode in log.episodes[:_EPISODES]:
         names = Text(printable(", ".join(episode.features[:_NAMES])))
@@ -64,14 +62,9 @@ class _Strip:
         first, last = self._windows[0].first_row, self._windows[-1].last_row
         scores = [0.0] * width
         for window in self._windows:
-            left, right = (
-                (row - first) * width // (last - first + 1) for row in (window.first_row, window.last_row)
-            )
+            left, right = ((row - first) * width // (last - first + 1) for row in (window.first_row, window.last_row))
             for column in range(left, right + 1):
                 scores[column] = max(scores[column], window.score)
         yield Text.assemble(
-            *(
-                (marks[sum(score > step for step in _STEPS)], "red" if score > 1 else "green")
-                for score in scores
-            )
+            *((marks[sum(score > step for step in _STEPS)], "red" if score > 1 else "green") for score in scores)
         )

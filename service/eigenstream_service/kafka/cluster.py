@@ -19,7 +19,6 @@ class Cluster(Topics, Groups):
 
     def __init__(self, config: ClientConfig) -> None:
         self.config = config
-        self.registry_properties, self.registry_tls = config.registry, config.registry_tls
         self._link = Link(config.options)
 
     @classmethod

@@ -21,9 +21,7 @@ def refusal(failure: BaseException | None) -> UserError | None:
             fix = "connect by a name that the certificate holds"
         else:
             fix = "give its certificate authority as ssl.ca.location or ssl.truststore.location"
-        return UserError(
-            f"the broker's certificate is not trusted ({cause.verify_message.rstrip('.')}): {fix}"
-        )
+        return UserError(f"the broker's certificate is not trusted ({cause.verify_message.rstrip('.')}): {fix}")
     if "ALERT" in reason and any(alert in reason for alert in _CLIENT_CERTIFICATE_ALERTS):
         return UserError(
             f"the broker wants a client certificate that it trusts ({reason.lower()}): "

@@ -72,9 +72,7 @@ class Link:
         try:
             # This goes to an address that the cluster advertises, which need not be one that we can reach.
             versions = self.retry(
-                lambda ask: ask(
-                    ApiVersionsRequest(max_version=2), random.choice(manager.cluster.brokers()).node_id
-                ),
+                lambda ask: ask(ApiVersionsRequest(max_version=2), random.choice(manager.cluster.brokers()).node_id),
                 max(1.0, deadline - time.monotonic()),
             )
         except UnavailableError:

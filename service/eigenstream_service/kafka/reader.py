@@ -100,9 +100,7 @@ class Reader:
         """Offsets between what `poll` has delivered and the committed end, as of the last fetch."""
         ends = self._fetcher.end_offsets_seen
         return {
-            partition: max(0, ends[partition] - at)
-            for partition, at in self._delivered.items()
-            if partition in ends
+            partition: max(0, ends[partition] - at) for partition, at in self._delivered.items() if partition in ends
         }
 
     def close(self) -> None:
@@ -161,9 +159,7 @@ class Reader:
             return []
         gaps, self._gaps = self._gaps, {}
         return [
-            OutOfRange(
-                at, gap.offset, earliest.get(at, 0), latest.get(at, 0) if gap.cut_at is None else gap.cut_at
-            )
+            OutOfRange(at, gap.offset, earliest.get(at, 0), latest.get(at, 0) if gap.cut_at is None else gap.cut_at)
             for at, gap in gaps.items()
         ]
 
@@ -178,9 +174,5 @@ class Reader:
                 "set -X session.timeout.ms within its group.min.session.timeout.ms and its maximum"
             )
         if isinstance(error, errors.InconsistentGroupProtocolError):
-            return UserError(
-                f"group {self._group} is in use by another kind of consumer: choose another --group"
-            )
-        return failures.refusal(error) or UserError(
-            f"cannot read topic {self._topic}: {failures.describe(error)}"
-        )
+            return UserError(f"group {self._group} is in use by another kind of consumer: choose another --group")
+        return failures.refusal(error) or UserError(f"cannot read topic {self._topic}: {failures.describe(error)}")

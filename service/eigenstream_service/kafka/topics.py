@@ -37,7 +37,7 @@ class Topics:
     def describe(self, topic: str) -> TopicInfo | None:
         """None if the topic does not exist. Asking never creates it."""
         found = self._link.retry(lambda ask: _metadata(ask, topic))
-        return found and TopicInfo(found.topic_id and str(found.topic_id), len(found.partitions))  # type: ignore[no-any-return]
+        return found and TopicInfo(found.topic_id and str(found.topic_id), len(found.partitions))
 
     def require(self, topic: str) -> TopicInfo:
         # A broker may hear of a new topic a moment after the client that created it.
@@ -65,9 +65,7 @@ class Topics:
         self._link.retry(wait_for_leaders, _CREATION_PATIENCE)
         return self.require(name)
 
-    def create_topic(
-        self, name: str, partitions: int, configs: Mapping[str, object], dry_run: bool = False
-    ) -> None:
+    def create_topic(self, name: str, partitions: int, configs: Mapping[str, object], dry_run: bool = False) -> None:
         """Raise a `UserError` if the cluster refuses. With `dry_run` it only says whether it would."""
         topic = CreateTopicsRequest.CreatableTopic(
             name=name,
@@ -119,9 +117,7 @@ class Topics:
         # The end is read first: a record that arrives in between must not be passed over.
         ends = {} if isinstance(at, str) else self.offsets(topic, "latest")
         found = self._link.retry(lambda ask: self._list_offsets(ask, topic, position))
-        return {
-            index: offset if offset >= 0 else ends.get(index, 0) for index, offset in sorted(found.items())
-        }
+        return {index: offset if offset >= 0 else ends.get(index, 0) for index, offset in sorted(found.items())}
 
     def _list_offsets(self, ask: Ask, topic: str, position: int) -> dict[int, int]:
         found = _metadata(ask, topic)
@@ -133,9 +129,7 @@ class Topics:
             by_leader[each.leader_id].append(entry(partition_index=each.partition_index, timestamp=position))
         offsets = {}
         for leader, wanted in by_leader.items():
-            request = ListOffsetsRequest(
-                replica_id=-1, isolation_level=1, topics=[(topic, wanted)], max_version=3
-            )
+            request = ListOffsetsRequest(replica_id=-1, isolation_level=1, topics=[(topic, wanted)], max_version=3)
             for answer in ask(request, leader).topics[0].partitions:
                 check(answer.error_code)
                 offsets[answer.partition_index] = answer.offset
@@ -157,8 +151,6 @@ def _metadata(ask: Ask, topic: str, create: bool = False, with_acls: bool = Fals
     if found.error_code == errors.UnknownTopicOrPartitionError.errno:
         return None
     if found.error_code == errors.TopicAuthorizationFailedError.errno:
-        raise UserError(
-            f"this user has no ACL on topic {topic}: grant Read to read it, and Write to write to it"
-        )
+        raise UserError(f"this user has no ACL on topic {topic}: grant Read to read it, and Write to write to it")
     check(found.error_code)
     return found

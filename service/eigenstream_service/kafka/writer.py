@@ -108,9 +108,7 @@ class Writer:
             self._client = ProducerClient(self._link.client, **options)
             return self._client
 
-        options = {
-            key: value for key, value in self._link.options.items() if key in KafkaProducer.DEFAULT_CONFIG
-        }
+        options = {key: value for key, value in self._link.options.items() if key in KafkaProducer.DEFAULT_CONFIG}
         return KafkaProducer(**options | _FIXED, kafka_client=new_client)
 
     def _run(self) -> None:
@@ -166,8 +164,7 @@ class Writer:
         if not isinstance(error, _LOST_PLACE):
             raise _explain(error, message)
         logger.warning(
-            "A write failed and will be sent again.",
-            extra={"topic": message.topic, "cause": failures.describe(error)},
+            "A write failed and will be sent again.", extra={"topic": message.topic, "cause": failures.describe(error)}
         )
         self._client.abandon(self._producer)
         time.sleep(0.2)

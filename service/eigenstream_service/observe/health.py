@@ -22,9 +22,7 @@ class Health:
     def alive(self) -> str | None:
         # Until there is a connection, the time goes on reading the state. A restart would not help.
         idle = self._clock() - self._turned
-        return (
-            f"the loop has not turned for {idle:.0f} s" if idle > STUCK_SECONDS and self.connected() else None
-        )
+        return f"the loop has not turned for {idle:.0f} s" if idle > STUCK_SECONDS and self.connected() else None
 
     def ready(self) -> str | None:
         if self._obstacle is None and not self.connected():

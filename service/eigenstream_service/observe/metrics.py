@@ -62,9 +62,7 @@ class Standing:
 
     @staticmethod
     def _of_importance(latest: list[ImportanceResult]) -> Iterator[GaugeMetricFamily]:
-        yield _family(
-            "result_records", "Records that the result covers.", "", (("", r.records) for r in latest)
-        )
+        yield _family("result_records", "Records that the result covers.", "", (("", r.records) for r in latest))
         yield _family(
             "error_bound",
             "Proven bound on the error of the covariance behind the result.",
@@ -89,9 +87,7 @@ class Standing:
         )
         drifts = [r.drift for r in latest if r.drift]
         yield _family("drift_alarm", "1 while the drift alarm is on.", "", (("", d.alarm) for d in drifts))
-        yield _family(
-            "drift_score", "Drift score; above 1 is over the limit.", "", (("", d.score) for d in drifts)
-        )
+        yield _family("drift_score", "Drift score; above 1 is over the limit.", "", (("", d.score) for d in drifts))
         yield _family(
             "drift_feature_rank",
             f"While the alarm is on, the first {TOP} features responsible; 1 is the worst.",
@@ -112,9 +108,7 @@ class Metrics:
         self.dead_letters = self._counter("dead_letters", "Messages that were refused.", "reason")
         self.skipped_offsets = self._counter("skipped_offsets", "Offsets deleted before they were read.")
         self.checkpoint_bytes = self._counter("checkpoint_bytes", "Bytes written to the state topic.")
-        self.stage_seconds = self._counter(
-            "stage_seconds", "Time in each stage; fetch includes waiting.", "stage"
-        )
+        self.stage_seconds = self._counter("stage_seconds", "Time in each stage; fetch includes waiting.", "stage")
         self.ready = self._gauge("ready", "1 while /readyz answers 200.")
         self.partitions = self._gauge("partitions", "Partitions that this replica owns.")
         self.publisher = self._gauge("publisher", "1 on the replica that publishes the results.")

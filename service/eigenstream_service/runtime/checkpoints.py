@@ -35,9 +35,7 @@ class Checkpointer:
                 claim.saved_at = time.time()
         written = 0
         with self._links.metrics.timing("checkpoint"):
-            while written < budget and (
-                size := self._round(claims, publisher, min(budget - written, _ROUND_BYTES))
-            ):
+            while written < budget and (size := self._round(claims, publisher, min(budget - written, _ROUND_BYTES))):
                 written += size
         return written
 

@@ -27,9 +27,7 @@ _BYTES_PER_HEADER = 10
 
 
 def _size(record: Record) -> int:
-    headers = sum(
-        len(name.encode()) + len(value or b"") + _BYTES_PER_HEADER for name, value in record.headers
-    )
+    headers = sum(len(name.encode()) + len(value or b"") + _BYTES_PER_HEADER for name, value in record.headers)
     return len(record.key or b"") + len(record.value or b"") + headers
 
 
@@ -45,9 +43,7 @@ class DeadLetters:
         if now - self._logged_at.get(reason, 0) > _LOG_EVERY_SECONDS:
             self._logged_at[reason] = now
             # The detail may quote the record, so it goes only where the record's readers can see it.
-            log.warning(
-                "Refused a record.", extra={"reason": reason, "partition": partition, "offset": record.offset}
-            )
+            log.warning("Refused a record.", extra={"reason": reason, "partition": partition, "offset": record.offset})
         if self._settings.dead_letter == "off":
             return
         context = {
@@ -67,9 +63,7 @@ class DeadLetters:
                 context["omitted"] = "the record is too large for this topic"
         else:
             context["exception.message"] = reason.replace("_", " ")
-        headers = (
-            (HEADER_PREFIX + name, str(value).encode(errors="replace")) for name, value in context.items()
-        )
+        headers = ((HEADER_PREFIX + name, str(value).encode(errors="replace")) for name, value in context.items())
         self._writer.send(
             self._settings.dead_letter_topic,
             copy.value,

@@ -3,9 +3,11 @@
 from typing import Literal
 
 from eigenstream_service.errors import UserError
+from eigenstream_service.kafka import Cluster
 from eigenstream_service.messages import Result
 from eigenstream_service.runtime.history import last_result
 from eigenstream_service.runtime.links import Links
+from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.state import RESET
 
 _CONFIRM_SECONDS = 20.0
@@ -21,18 +23,25 @@ def resume(links: Links) -> None:
         store.log.catch_up()
         store.verify()
         if store.generation < 0 and published:
-            raise UserError(
-                f"{settings.importance_topic} has results, but the state behind them is gone from "
-                f"{settings.state_topic}: start afresh with {RESET}"
-            )
+            raise _lost_state(settings)
         if store.generation < 0:
-            info, starts = (
-                links.cluster.require(settings.topic),
-                links.cluster.offsets(settings.topic, "earliest"),
-            )
+            info, starts = (links.cluster.require(settings.topic), links.cluster.offsets(settings.topic, "earliest"))
             store.begin(0, info, starts, _CONFIRM_SECONDS)
     store.verify()
     links.check_input()
+
+
+def refuse_lost_state(cluster: Cluster, settings: RunSettings) -> None:
+    """For a run that finds no state: there must be no results either."""
+    if cluster.describe(settings.importance_topic) and last_result(cluster, settings.importance_topic, Result):
+        raise _lost_state(settings)
+
+
+def _lost_state(settings: RunSettings) -> UserError:
+    return UserError(
+        f"{settings.importance_topic} has results, but the state behind them is gone from "
+        f"{settings.state_topic}: start afresh with {RESET}"
+    )
 
 
 def refuse_while_running(links: Links, action: str) -> None:

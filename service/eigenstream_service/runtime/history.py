@@ -21,6 +21,4 @@ def last_result(cluster: Cluster, topic: str, kind: type[R]) -> R | None:
         for record in tail.catch_up():
             with suppress(ValidationError):
                 results.append(kind.model_validate_json(record.value or b""))
-    return max(
-        reversed(results), key=lambda result: (result.generation, sum(result.offsets.values())), default=None
-    )
+    return max(reversed(results), key=lambda result: (result.generation, sum(result.offsets.values())), default=None)

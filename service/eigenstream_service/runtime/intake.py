@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 FUTURE_SECONDS = 3600
 
 
+def latest_timestamp(settings: RunSettings) -> int | None:
+    """The last timestamp that a record may have now, in milliseconds."""
+    return int((time.time() + FUTURE_SECONDS) * 1000) if settings.half_life else None
+
+
 @dataclass
 class Claim:
     """An owned partition. `waiting` holds what was fetched but not yet taken in, as in a registry outage."""
@@ -81,10 +86,9 @@ class Intake:
         """Returns what is left of the batch, if its rows were too many to hold at once."""
         partition, metrics = claim.partition, self._metrics
         batch = batch if claim.end is None else batch.before(claim.end)
-        latest = int((time.time() + FUTURE_SECONDS) * 1000) if self._settings.half_life else None
         before = partition.accumulator.records
         with metrics.timing("decode"):
-            decoded = partition.take(batch, latest)
+            decoded = partition.take(batch, latest_timestamp(self._settings))
         self.guard.check(decoded)
         with metrics.timing("fold"):
             partition.add(decoded, batch.next_offset)

@@ -34,7 +34,7 @@ class Links:
 @contextmanager
 def open_links(settings: RunSettings, cluster: Cluster, metrics: Metrics) -> Iterator[Links]:
     """Creates the output topics. The state is not read yet."""
-    registry = open_registry(settings, cluster.registry_properties)
+    registry = open_registry(settings, cluster.config.registry, cluster.config.registry_tls)
     cluster.require(settings.topic)
     cluster.require_topic_access(settings.topic, "Read")
     cluster.require_group_access(settings.group_id)

@@ -62,9 +62,7 @@ class Publisher:
         outlets = [outlet for outlet in self._outdated(offsets) if at_once or outlet.cadence.due <= started]
         if not outlets:
             return
-        merged = self._results.merge(
-            {int(key): self._view(int(key), at, owned) for key, at in offsets.items()}
-        )
+        merged = self._results.merge({int(key): self._view(int(key), at, owned) for key, at in offsets.items()})
         standing = self._links.metrics.standing
         if self._importance in outlets:
             standing.importance = self._results.importance(merged)
@@ -115,6 +113,4 @@ class Publisher:
 def _log_drift(before: PcaResult | None, snapshot: PcaResult) -> None:
     was_on = bool(before and before.drift and before.drift.alarm)
     if snapshot.drift and snapshot.drift.alarm and not was_on:
-        log.warning(
-            "Drift alarm.", extra={"score": snapshot.drift.score, "features": snapshot.drift.features[:10]}
-        )
+        log.warning("Drift alarm.", extra={"score": snapshot.drift.score, "features": snapshot.drift.features[:10]})

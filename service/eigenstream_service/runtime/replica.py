@@ -41,9 +41,7 @@ class Replica:
 
         alone = settings.until_caught_up
         self._ends = cluster.offsets(settings.topic, "latest") if alone else None
-        self._reader = cluster.reader(
-            settings.topic, None if alone else settings.group_id, stopping, self._revoke
-        )
+        self._reader = cluster.reader(settings.topic, None if alone else settings.group_id, stopping, self._revoke)
         commit = partial(cluster.commit, settings.group_id, settings.topic) if alone else self._reader.commit
         dead_letters = DeadLetters(settings, links.writer, links.metrics, links.limits.dead_letter)
         self._intake = Intake(settings, dead_letters, links.metrics)
@@ -136,9 +134,7 @@ class Replica:
 
     def _release(self) -> None:
         """Stop working on every partition. Most come straight back, so the saved ones are kept at hand."""
-        self._released |= {
-            number: claim.partition for number, claim in self._claims.items() if not claim.unsaved
-        }
+        self._released |= {number: claim.partition for number, claim in self._claims.items() if not claim.unsaved}
         self._claims, self._strayed, self._assigned, self._publisher = {}, {}, None, None
         standing = self._links.metrics.standing
         standing.importance = standing.pca = None
@@ -164,9 +160,7 @@ class Replica:
         offsets = {number: claim.saved_offset for number, claim in claims.items()}
         for number, offset in offsets.items():
             self._reader.start(number, offset)
-        log.info(
-            "Reading.", extra={"generation": self._generation, "offsets": offsets, "publisher": 0 in numbers}
-        )
+        log.info("Reading.", extra={"generation": self._generation, "offsets": offsets, "publisher": 0 in numbers})
 
     def _check_generation(self) -> None:
         if self._links.store.generation != self._generation:
@@ -185,9 +179,7 @@ class Replica:
         self._reader.start(event.partition, claim.partition.next_offset)
 
     def _caught_up(self) -> bool:
-        return (
-            self._ends is not None and bool(self._claims) and all(c.finished for c in self._claims.values())
-        )
+        return self._ends is not None and bool(self._claims) and all(c.finished for c in self._claims.values())
 
     def _finish(self) -> None:
         caught_up = self._caught_up()
@@ -219,7 +211,5 @@ class Replica:
         self._health.turn(self._obstacle or ("restoring the state" if self._assigned is not None else None))
         metrics.partitions.set(len(self._claims))
         metrics.publisher.set(self._publisher is not None)
-        metrics.standing.lag = {
-            number: lag for number, lag in self._reader.lag().items() if number in self._claims
-        }
+        metrics.standing.lag = {number: lag for number, lag in self._reader.lag().items() if number in self._claims}
         metrics.standing.saved_at = {number: claim.saved_at for number, claim in self._claims.items()}

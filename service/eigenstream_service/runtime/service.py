@@ -6,11 +6,12 @@ import threading
 from threadpoolctl import threadpool_limits
 
 from eigenstream_service import web
+from eigenstream_service.errors import UnavailableError
 from eigenstream_service.kafka import Cluster
 from eigenstream_service.observe.health import Health
 from eigenstream_service.observe.metrics import Metrics
 from eigenstream_service.runtime import generations
-from eigenstream_service.runtime.links import open_links
+from eigenstream_service.runtime.links import Links, open_links
 from eigenstream_service.runtime.replica import Replica
 from eigenstream_service.settings.service import RunSettings
 
@@ -30,10 +31,22 @@ def serve(settings: RunSettings, stopping: threading.Event) -> None:
         if settings.until_caught_up:
             generations.refuse_while_running(links, "use --until-caught-up")
         with web.serve(settings, cluster, metrics.registry, health) as (host, port):
-            with metrics.timing("restore"):
-                generations.resume(links)
-            log.info(
-                "Started.",
-                extra={"topic": settings.topic, "group": settings.group_id, "http": f"{host}:{port}"},
-            )
+            if not _read_state(links, health, stopping):
+                return
+            log.info("Started.", extra={"topic": settings.topic, "group": settings.group_id, "http": f"{host}:{port}"})
             Replica(links, health, stopping).run()
+
+
+def _read_state(links: Links, health: Health, stopping: threading.Event) -> bool:
+    """Wait out an outage. False if told to stop first."""
+    while not stopping.is_set():
+        try:
+            with links.metrics.timing("restore"):
+                generations.resume(links)
+        except UnavailableError as error:
+            log.warning(f"Waiting: {error}")
+            health.turn(str(error))
+            stopping.wait(1)
+        else:
+            return True
+    return False

@@ -88,11 +88,7 @@ def check_outputs(cluster: Cluster, settings: RunSettings) -> Limits:
             f"{settings.state_topic} has cleanup.policy={policy}, so retention would delete the state: "
             "set cleanup.policy=compact on it, or give another --output-prefix"
         )
-    room = {
-        topic: int(config["max.message.bytes"]) - OVERHEAD_BYTES
-        for topic, config in configs.items()
-        if config
-    }
+    room = {topic: int(config["max.message.bytes"]) - OVERHEAD_BYTES for topic, config in configs.items() if config}
     width = len(settings.features) or settings.n_features or 0
     axes = min(width, settings.n_components or DEFAULT_AXES)
     for topic, vectors in ((settings.importance_topic, 3), (settings.pca_topic, 3 + axes)):
@@ -104,7 +100,5 @@ def check_outputs(cluster: Cluster, settings: RunSettings) -> Limits:
             )
     return Limits(
         state_piece=max(OVERHEAD_BYTES, min(PIECE_BYTES, room.get(settings.state_topic, PIECE_BYTES))),
-        dead_letter=min(
-            MAX_MESSAGE_BYTES - OVERHEAD_BYTES, room.get(settings.dead_letter_topic, PIECE_BYTES)
-        ),
+        dead_letter=min(MAX_MESSAGE_BYTES - OVERHEAD_BYTES, room.get(settings.dead_letter_topic, PIECE_BYTES)),
     )

@@ -69,10 +69,7 @@ Duration = Annotated[
     Flag("DURATION"),
 ]
 Bandwidth = Annotated[
-    float,
-    Field(gt=0),
-    BeforeValidator(lambda value: _quantity(value, _BYTES, "500kB/s or 2MB/s")),
-    Flag("RATE"),
+    float, Field(gt=0), BeforeValidator(lambda value: _quantity(value, _BYTES, "500kB/s or 2MB/s")), Flag("RATE")
 ]
 Count = Annotated[int, Field(ge=1), Flag("N")]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]

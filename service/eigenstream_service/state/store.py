@@ -42,9 +42,7 @@ class StateStore:
         """Refuse a state topic that somebody else wrote. Not even a reset may touch that."""
         topic, ledger = self._settings.state_topic, self.log.ledger
         if ledger.foreign_records and not ledger.live_keys():
-            raise UserError(
-                f"{topic} holds records that eigenstream did not write: give another --output-prefix"
-            )
+            raise UserError(f"{topic} holds records that eigenstream did not write: give another --output-prefix")
         if self.generation >= 0 and (owner := self.origin.group) != self._settings.group_id:
             raise UserError(
                 f"{topic} belongs to the group {owner}, not {self._settings.group_id}: "
@@ -73,9 +71,7 @@ class StateStore:
                 f"give another --output-prefix, or start afresh with {RESET}"
             )
         if origin.topic_id and info.id and origin.topic_id != info.id:
-            raise UserError(
-                f"{topic} was deleted and recreated since its state was saved: start afresh with {RESET}"
-            )
+            raise UserError(f"{topic} was deleted and recreated since its state was saved: start afresh with {RESET}")
 
     def offset(self, number: int) -> int:
         """Where a partition resumes."""

@@ -57,13 +57,11 @@ def screen(
     if result is None:
         return report.stack(heading, trouble)
     window = pca.drift if pca else None
-    above = report.stack(
-        Group(heading, report.summary(result)), trouble, report.notice(status_notice(result))
-    )
+    above = report.stack(Group(heading, report.summary(result)), trouble, report.notice(status_notice(result)))
     below = [
-        window and report.drift(window),
+        report.drift(window) if window else None,
         report.warnings(result.warnings),
-        pca and report.explained_variance(pca, top=4),
+        report.explained_variance(pca, top=4) if pca else None,
         report.selection(result),
         report.dead_letters(result),
         report.ignored(result.ignored),

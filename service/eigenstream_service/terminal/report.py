@@ -24,7 +24,7 @@ def report(importance: ImportanceResult, pca: PcaResult | None = None, top: int 
         notice(status_notice(importance)),
         ranking(importance, top),
         selection(importance),
-        pca and explained_variance(pca),
+        explained_variance(pca) if pca else None,
         drift(pca.drift) if pca and pca.drift else None,
         dead_letters(importance),
         ignored(importance.ignored),
@@ -51,9 +51,7 @@ def summary(result: ImportanceResult) -> Text:
 def notice(message: Notice | None) -> Text | None:
     if message is None:
         return None
-    return Text.assemble(
-        (f"{message.title}. ", "bold yellow"), printable(f"{message.meaning} {message.advice}")
-    )
+    return Text.assemble((f"{message.title}. ", "bold yellow"), printable(f"{message.meaning} {message.advice}"))
 
 
 def ranking(result: ImportanceResult, top: int = 20, drifting: Iterable[str] = ()) -> RenderableType | None:
@@ -109,9 +107,7 @@ def drift(window: Drift) -> Text:
     if window.alarm:
         return Text.assemble(("Drift alarm: ", "bold red"), f"{_listed(window.features[:10])} ({detail})")
     if window.score > 1:
-        return Text.assemble(
-            ("Drift: ", "bold"), f"over the limit once; an alarm takes two windows ({detail})"
-        )
+        return Text.assemble(("Drift: ", "bold"), f"over the limit once; an alarm takes two windows ({detail})")
     return Text.assemble(("Drift: ", "bold"), f"none ({detail}; the limit is 1)")
 
 
@@ -124,11 +120,17 @@ def ignored(fields: Mapping[str, str]) -> RenderableType | None:
     by_reason: dict[str, list[str]] = {}
     for name, reason in fields.items():
         by_reason.setdefault(reason, []).append(name)
-    return _section("Ignored", [f"{_listed(names)}: {printable(why)}" for why, names in by_reason.items()])
+    return section("Ignored", [f"{', '.join(names)}: {why}" for why, names in by_reason.items()])
 
 
 def warnings(sentences: Iterable[str]) -> RenderableType | None:
-    return _section("Warnings", [printable(sentence) for sentence in sentences], "bold yellow")
+    return section("Warnings", list(sentences), "bold yellow")
+
+
+def section(title: str, lines: list[str], style: str = "bold") -> RenderableType | None:
+    if not lines:
+        return None
+    return Group(Text(title, style), *(Padding(Text(printable(line)), (0, 0, 0, 2), expand=False) for line in lines))
 
 
 def counted(count: int, noun: str) -> str:
@@ -157,12 +159,6 @@ def _table(place: str, name: str, share: str, bar: str, notes: str) -> Table:
     table.add_column(bar, max_width=_BAR_WIDTH)
     table.add_column(notes, no_wrap=True)
     return table
-
-
-def _section(title: str, lines: list[str], style: str = "bold") -> RenderableType | None:
-    if not lines:
-        return None
-    return Group(Text(title, style), *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in lines))
 
 
 def _name(name: str) -> Text:

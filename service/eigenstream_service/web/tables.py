@@ -10,9 +10,7 @@ from eigenstream_service.messages import ImportanceResult, PcaResult
 def importance_csv(result: ImportanceResult) -> str:
     """One row per feature, most important first. `selected` is its place among the selected features."""
     selected = {name: place for place, name in enumerate(result.selected_features, 1)}
-    ranked = sorted(
-        zip(result.features, result.importance, result.missing_ratio, strict=True), key=lambda row: -row[1]
-    )
+    ranked = sorted(zip(result.features, result.importance, result.missing_ratio, strict=True), key=lambda row: -row[1])
     rows = (
         (_as_text(name), place, share, missing, result.spikes.get(name, 0), selected.get(name, ""))
         for place, (name, share, missing) in enumerate(ranked, 1)

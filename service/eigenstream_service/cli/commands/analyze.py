@@ -13,9 +13,7 @@ def execute(settings: AnalyzeSettings) -> int:
         analysis = analyze(settings, on_progress)
     if settings.as_json:
         messages = {"importance": analysis.importance, "pca": analysis.pca}
-        output: dict[str, object] = {
-            name: result.model_dump(mode="json") for name, result in messages.items()
-        }
+        output: dict[str, object] = {name: result.model_dump(mode="json") for name, result in messages.items()}
         if analysis.drift.episodes:
             output["drift_episodes"] = [asdict(episode) for episode in analysis.drift.episodes]
         print(json.dumps(output))

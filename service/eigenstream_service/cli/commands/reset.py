@@ -25,9 +25,7 @@ def execute(settings: ResetSettings) -> int:
     with Cluster.connect(settings) as cluster, open_links(settings, cluster, Metrics()) as links:
         generations.refuse_while_running(links, "reset")
         if not settings.yes:
-            _confirm(
-                f"Discard all state in {settings.state_topic} and read {settings.topic} from {settings.to}?"
-            )
+            _confirm(f"Discard all state in {settings.state_topic} and read {settings.topic} from {settings.to}?")
             generations.refuse_while_running(links, "reset")
         generation = generations.next_generation(links)
         to = _milliseconds(settings.to) if isinstance(settings.to, datetime) else settings.to

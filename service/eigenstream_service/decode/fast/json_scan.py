@@ -5,14 +5,12 @@ both guesses fail, the key is looked up by hash, so order, spacing and absent ke
 
 Every function takes positions in `data` and returns -1 for anything doubtful. They may read up to
 records.PADDING bytes past `end`, but a message is accepted only if its text stops exactly there.
-The pieces share one file because Numba's cache notices a change only in the caller's own.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy import uint64 as u64
 from numpy.typing import NDArray
 
 from eigenstream.jit import kernel
@@ -20,8 +18,10 @@ from eigenstream_service.decode.fast.machine import (
     ENTRY,
     INNER,
     LANES,
+    above_zero,
     byte,
     differences,
+    digit_groups,
     float_of_bits,
     high_product,
     leading_zeros,
@@ -30,13 +30,7 @@ from eigenstream_service.decode.fast.machine import (
     trailing_zeros,
     word,
 )
-from eigenstream_service.decode.fast.powers import (
-    EXACT_TENS,
-    FIVES,
-    GREATEST_EXPONENT,
-    LEAST_EXPONENT,
-    WHOLE_TENS,
-)
+from eigenstream_service.decode.fast.powers import EXACT_TENS, FIVES, GREATEST_EXPONENT, LEAST_EXPONENT
 from eigenstream_service.decode.fast.targets import (
     ABSENT,
     ARRAY,
@@ -54,13 +48,11 @@ from eigenstream_service.decode.fast.targets import (
     UNREAD,
     WEIGHT,
 )
-from eigenstream_service.decode.limits import (
-    MAX_DEPTH,
-    MAX_MESSAGE_BYTES,
-    MAX_MESSAGE_CELLS,
-    MAX_VALUE,
-    MAX_WEIGHT,
-)
+from eigenstream_service.decode.limits import MAX_DEPTH, MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS, MAX_VALUE, MAX_WEIGHT
+
+# Casts, which inside a kernel give plain machine integers.
+i64: Any = np.int64
+u64: Any = np.uint64
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
@@ -77,7 +69,8 @@ NODE = np.dtype(
         ("head", np.uint32),  # of a container: the node before its first member, or 0 to pass over it all
         ("column", np.int32),
         ("kinds", np.uint16),
-        ("required", np.uint16),
+        ("required", np.uint8),
+        ("plain", np.bool_),  # a feature that `_run` may fill
     ]
 )
 NOWHERE, ANYTHING = 0, 1  # the node that matches nothing, and the one for all that is passed over
@@ -91,6 +84,7 @@ _NULL, _TRUE, _FALSE, _NAN, _ESCAPED_ASCII = (
     int.from_bytes(text, "little") for text in (b"null", b"true", b"false", b"NaN", b"\\u000")
 )
 _IS_SPACE, _IS_ESCAPE, _IS_HEX, _IN_NUMBER, _FOLLOWS_NUMBER = 1, 2, 4, 8, 16
+_SIGNS = np.array([1.0, -1.0])
 _CLASSES = np.zeros(256, np.uint8)
 _CLASSES[list(b" \t\r\n")] |= _IS_SPACE
 _CLASSES[list(b'"\\/bfnrt')] |= _IS_ESCAPE
@@ -100,44 +94,11 @@ _CLASSES[list(b"eE \\")] |= _FOLLOWS_NUMBER
 
 
 @kernel(**INNER)
-def _digits(data: Bytes, at: int, count: int) -> Any:
-    """The value of 0 to 8 digits, all at once."""
-    half = u64(32 - 4 * count)
-    lanes = ((word(data, at) << half) << half) & u64(0x0F0F0F0F0F0F0F0F)
-    lanes = ((lanes * u64(1 + (10 << 8))) >> u64(8)) & u64(0x00FF00FF00FF00FF)
-    lanes = ((lanes * u64(1 + (100 << 16))) >> u64(16)) & u64(0x0000FFFF0000FFFF)
-    return (lanes * u64(1 + (10_000 << 32))) >> u64(32)
-
-
-@kernel(**INNER)
-def _extended(value: Any, data: Bytes, at: int, count: int) -> Any:
-    """`value` with `count` more digits. If they do not all fit in 19, the result has 20."""
-    if count <= 8:
-        if value >= u64(10**11):
-            if value >= WHOLE_TENS[u64(19 - count)]:
-                return u64(10**19)
-        return value * WHOLE_TENS[u64(count)] + _digits(data, at, count)
-    if count > 24 or value >= u64(10**11):
-        return u64(10**19)
-    value = value * u64(10**8) + _digits(data, at, 8)
-    if value >= WHOLE_TENS[u64(27 - count)]:
-        return u64(10**19)
-    second = min(count - 8, 8)
-    third = count - 8 - second
-    value = value * WHOLE_TENS[u64(second)] + _digits(data, at + 8, second)
-    return value * WHOLE_TENS[u64(third)] + _digits(data, at + 8 + second, third)
-
-
-@kernel(**INNER)
 def _nearest(digits: Any, exponent: int) -> Any:
     """digits * 10^exponent, correctly rounded; infinity if that is not for this kernel to say."""
-    # Exact operands round once (Clinger). The bound could be 2^53, but 16-digit numbers straddle that,
-    # and a branch that cannot be predicted costs more than the long way.
-    if digits < u64(10**13) and -22 <= exponent <= 0:
-        return np.int64(digits) / EXACT_TENS[u64(-exponent)]
     if digits == u64(0):
         return 0.0
-    if digits >= u64(10**19) or not LEAST_EXPONENT <= exponent <= GREATEST_EXPONENT:
+    if not LEAST_EXPONENT <= exponent <= GREATEST_EXPONENT:
         return math.inf
     # Eisel and Lemire's method, which Mushtak and Lemire proved to need no fallback.
     zeros = leading_zeros(digits)
@@ -152,40 +113,50 @@ def _nearest(digits: Any, exponent: int) -> Any:
     mantissa = high >> shift
     if low <= u64(1) and -4 <= exponent <= 23 and mantissa & u64(3) == u64(1) and mantissa << shift == high:
         mantissa -= u64(1)  # exactly half way: round to even
-    biased = ((217_706 * exponent) >> 16) + 1076 + np.int64(shift) - zeros
+    biased = ((217_706 * exponent) >> 16) + 1076 + i64(shift) - zeros
     return float_of_bits((u64(biased) << u64(52)) + ((mantissa + u64(1)) >> u64(1)))
 
 
 @kernel(**INNER)
 def _number(data: Bytes, at: int, in_quotes: bool) -> tuple[float, int]:
     """The JSON number at `at`, and where it ends. In quotes it may have leading zeros."""
-    negative = np.int64(byte(data, at) == _MINUS)
+    negative = i64(byte(data, at) == _MINUS)
     stops = non_digits(data, at) ^ negative
     stop = trailing_zeros(stops)
-    whole = stop - negative
-    if whole == 0 or ((whole > 1) & (byte(data, at + negative) == _ZERO) & ~in_quotes) or stop == LANES:
+    start, whole = at + negative, stop - negative
+    most = 1 if (byte(data, start) == _ZERO) & ~in_quotes else LANES
+    if u64(whole - 1) >= u64(most):
         return 0.0, -1
-    if whole <= 8:
-        digits = _digits(data, at + negative, whole)
-    else:
-        digits = _extended(u64(0), data, at + negative, whole)
-    exponent = 0
+    count = exponent = whole  # the number is 0.digits * 10^exponent
     if byte(data, at + stop) == _DOT:
         stops &= stops - 1
-        first, stop = stop + 1, trailing_zeros(stops)
-        if stop == first:
-            return 0.0, -1
-        digits, exponent = _extended(digits, data, at + first, stop - first), first - stop
-    if byte(data, at + stop) | 32 == _E and stop < LANES - 2:
+        stop = trailing_zeros(stops)
+        count = stop - negative - 1
+    if stop >= LANES - 2 or byte(data, at + stop - 1) == _DOT:
+        return 0.0, -1
+    if byte(data, at + stop) | 32 == _E:
         sign = byte(data, at + stop + 1)
         first = stop + 1 + ((sign == _MINUS) | (sign == _PLUS))
         stop = first + trailing_zeros(stops >> first)
-        if not 0 < stop - first <= 8:
+        if stop == LANES or not 0 < stop - first <= 8:
             return 0.0, -1
-        exponent += np.int64(_digits(data, at + first, stop - first)) * (1 - 2 * (sign == _MINUS))
-    if stop == LANES:
-        return 0.0, -1
-    return _nearest(digits, exponent) * (1 - 2 * negative), at + stop
+        power = i64(digit_groups(data, at + first, 8, stop - first)[0] / EXACT_TENS[u64(8 + first - stop)])
+        exponent += -power if sign == _MINUS else power
+    # Exact operands round once (Clinger). 15 digits would do, but floats written in full often have just
+    # that many, and a branch that cannot be predicted costs more than the long way.
+    if count <= 14 and -6 <= exponent <= 16:
+        high, middle, _ = digit_groups(data, start, whole, count)
+        size = (high * 10**8 + middle) / EXACT_TENS[u64(16 - exponent)]
+    else:
+        if count > 19:
+            skipped = trailing_zeros(above_zero(data, start))
+            zeros = skipped - (skipped > whole)
+            if whole > 1 or not 0 < count - zeros <= 19:
+                return math.inf, at + stop
+            start, whole, count, exponent = start + skipped, 19, count - zeros, exponent - zeros
+        high, middle, low = digit_groups(data, start, whole, count)
+        size = _nearest(u64(high * 10**8 + middle) * u64(1000) + u64(low) // u64(10**5), exponent - 19)
+    return size * _SIGNS[u64(negative)], at + stop
 
 
 @kernel(**INNER)
@@ -256,14 +227,48 @@ def find_slot(data: Bytes, at: int, stop: int, parent: int, nodes: Any, slots: A
         spare = u64(8 * max(0, position + 8 - stop))
         mixed = (mixed ^ (mixed >> u64(29)) ^ (word(data, position) << spare >> spare)) * u64(0x9E3779B97F4A7C15)
         position += 8
-    slot = np.int64(((mixed >> u64(32)) * u64(len(slots))) >> u64(32))
+    slot = i64(((mixed >> u64(32)) * u64(len(slots))) >> u64(32))
     while slots[slot] != NOWHERE:
         node = nodes[slots[slot]]
-        if node.parent == parent and node.length == stop - at:
-            if _matches(data, at, stop, text, np.int64(node.key), stop - at):
-                break
+        alike = node.parent == parent and node.length == stop - at
+        if alike and _matches(data, at, stop, text, i64(node.key), stop - at):
+            break
         slot = (slot + 1) & (len(slots) - 1)
     return int(slot)
+
+
+@kernel(**INNER)
+def _run(
+    data: Bytes, at: int, end: int, current: int, keyed: int, nodes: Any, text: Bytes, rules: Floats, row: Floats
+) -> tuple[int, int, int]:
+    """After the value of `current`, read on while plain numbers follow in the expected order.
+
+    `_row` would do the same, but this loop fits in registers. Returns the position, node and count reached.
+    """
+    serial, marker, narrow_marker = nodes[NOWHERE].seen, rules[MARKER], rules[NARROW_MARKER]
+    count = 0
+    while byte(data, at) == _COMMA:
+        following = nodes[u64(current)].next
+        node, start = nodes[following], at + 1
+        if not node.plain or node.seen == serial:
+            break
+        if keyed:
+            start = _skip_space(data, start, end)
+            length = i64(node.length)
+            if trailing_zeros(differences(data, start, text, node.key)) < length:
+                break
+            start += length + 1
+            if byte(data, start - 1) != _COLON:
+                break
+        start = _skip_space(data, start, end)
+        if start >= end:
+            break
+        value, stop = _number(data, start, False)
+        if u64(stop) >= u64(end) or abs(value) > MAX_VALUE or value == marker or value == narrow_marker:
+            break
+        node.seen, row[u64(node.column)] = serial, value
+        at, current, count = stop, i64(following), count + 1
+    return at, current, count
 
 
 @kernel(**INNER)
@@ -292,11 +297,11 @@ def _row(
                 break
             if not hidden:
                 parent = current
-            current = np.int64(node.head)
+            current = i64(node.head)
             hidden += current == NOWHERE
             at += 1
         elif first > _COLON:
-            letters = np.int64(word(data, at) & u64(0xFFFFFFFFFF))
+            letters = i64(word(data, at) & u64(0xFFFFFFFFFF))
             if letters & 0xFFFFFFFF == _NULL:
                 kind, at = NULL, at + 4
             elif letters & 0xFFFFFFFF == _TRUE:
@@ -333,6 +338,10 @@ def _row(
         if not node.kinds & kind or at > end:
             break
 
+        if not opened:
+            at, current, count = _run(data, at, end, current, in_object & 1, nodes, text, rules, row)
+            numbers += count
+
         # The brackets that close after it, and then a comma.
         if byte(data, at) == _COMMA and not opened:
             at += 1
@@ -345,7 +354,7 @@ def _row(
                     return at + 1 if sound else -1, required, weight
                 hidden = max(0, hidden - 1)
                 if not hidden:
-                    current, parent = parent, np.int64(nodes[parent].parent)
+                    current, parent = parent, i64(nodes[parent].parent)
                 at = _skip_space(data, at + 1, end)
             if not opened:
                 if byte(data, at) != _COMMA:
@@ -355,20 +364,20 @@ def _row(
 
         # The next member's node.
         before = nodes[u64(current)]
-        current = np.int64(before.next)
+        current = i64(before.next)
         if hidden:
             current, nodes[ANYTHING].seen = ANYTHING, 0
         if in_object & 1:
             guess = nodes[u64(current)]
-            if current <= ANYTHING or not _matches(data, at, end, text, np.int64(guess.key), np.int64(guess.length)):
+            if current <= ANYTHING or not _matches(data, at, end, text, i64(guess.key), i64(guess.length)):
                 stop = _string_end(data, at, end) if byte(data, at) == _QUOTE else -1
                 if stop < 0:
                     break
                 if not hidden:
-                    current = np.int64(before.other)
+                    current = i64(before.other)
                     guess = nodes[u64(current)]
-                    if guess.length != stop - at or not _matches(data, at, end, text, np.int64(guess.key), stop - at):
-                        current = np.int64(slots[find_slot(data, at, stop, parent, nodes, slots, text)])
+                    if guess.length != stop - at or not _matches(data, at, end, text, i64(guess.key), stop - at):
+                        current = i64(slots[find_slot(data, at, stop, parent, nodes, slots, text)])
                         if current == NOWHERE:
                             break
                         if before.next == NOWHERE:

@@ -13,7 +13,9 @@ from eigenstream_service.decode.fast.json_scan import ANYTHING, NODE, NOWHERE, R
 from eigenstream_service.decode.fast.targets import (
     ARRAY,
     DROPPED,
+    MAX_NODES,
     NULL,
+    NUMBER,
     OBJECT,
     SCALARS,
     UNREAD,
@@ -23,8 +25,6 @@ from eigenstream_service.decode.flatten import field_name, members
 from eigenstream_service.decode.framing import leading_frame
 from eigenstream_service.records import PADDING
 
-# Fewer nodes than would let a record pass the general decoder's limit on fields.
-_MAX_NODES = 65_000
 _MAX_TEXT = 16 << 20
 _MAX_SHAPES = 32
 _BEFORE_SCHEMA = re.compile(r'\s*\{\s*"schema"\s*:\s*')
@@ -174,11 +174,11 @@ class JsonTree:
 
     def _add(self, parent: int, key: bytes = b"") -> int:
         node = self._count
-        if node == _MAX_NODES:
+        if node == MAX_NODES:
             raise StartAfreshError
         if node == len(self.nodes):
             self.nodes = np.concatenate([self.nodes, np.zeros(node, NODE)])
-        self.nodes[node] = (0, self._store(key), len(key), NOWHERE, NOWHERE, parent, NOWHERE, DROPPED, 0, 0)
+        self.nodes[node] = (0, self._store(key), len(key), NOWHERE, NOWHERE, parent, NOWHERE, DROPPED, 0, 0, 0)
         self._count += 1
         return node
 
@@ -190,6 +190,8 @@ class JsonTree:
 
     def _publish(self) -> None:
         """Bring the arrays that the kernel reads up to date with the new nodes."""
+        nodes = self.nodes
+        nodes["plain"] = (nodes["column"] >= 0) & (nodes["kinds"] & NUMBER > 0) & (nodes["required"] == 0)
         if self._indexed == self._count:
             return
         text = self.text = np.frombuffer(bytes(self._text) + bytes(PADDING), np.uint8)

@@ -53,6 +53,11 @@ def _quotes_and_escapes(builder: Any, text: Any) -> Any:
     return _bits(builder, builder.or_(*(builder.icmp_unsigned("==", text, _each(mark)) for mark in '"\\')))
 
 
+def _above_zero(builder: Any, text: Any) -> Any:
+    return _bits(builder, builder.icmp_unsigned(">", text, _each("0")))
+
+
+above_zero = _loader(types.int64, _VECTOR, LANES, _above_zero)
 byte = _loader(types.int64, _I8, 1, lambda builder, value: builder.zext(value, _I64))
 word = _loader(types.uint64, _I64, 8, lambda _, value: value)
 float32_at = _loader(types.float32, ir.FloatType(), 4, lambda _, value: value)
@@ -67,6 +72,36 @@ def _differences(_typing: Any, left: Any, _at: Any, right: Any, _right_at: Any) 
         return _bits(builder, builder.icmp_unsigned("!=", *sides))
 
     return types.int64(left, types.int64, right, types.int64), emit
+
+
+def _digit_groups(_typing: Any, data: Any, _at: Any, _whole: Any, _count: Any) -> Any:
+    """Read `count` digits, passing over one byte after the first `whole`, and pad them with zeros to 24.
+
+    Returns them as three numbers of eight digits each.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def lanes_below(limit: Any) -> Any:
+            first = builder.insert_element(_VECTOR(None), builder.trunc(limit, _I8), _I32(0))
+            spread = builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))
+            return builder.icmp_signed("<", _VECTOR(list(range(LANES))), spread)
+
+        here, after = (
+            _load(context, builder, signature.args[0], args[0], index, _VECTOR, LANES)
+            for index in (args[1], builder.add(args[1], _I64(1)))
+        )
+        digits = builder.sub(builder.select(lanes_below(args[2]), here, after), _each("0"))
+        groups = builder.select(lanes_below(args[3]), digits, _VECTOR(None))
+        for size in (1, 2, 4):  # join neighbours into groups of 2, 4 and 8 digits
+            wide = ir.VectorType(ir.IntType(16 * size), LANES // (2 * size))
+            pairs = builder.bitcast(groups, wide)
+            first = builder.and_(pairs, wide([256**size - 1] * wide.count))
+            second = builder.lshr(pairs, wide([8 * size] * wide.count))
+            groups = builder.add(builder.mul(first, wide([10**size] * wide.count)), second)
+        numbers = [builder.extract_element(groups, _I32(lane)) for lane in range(3)]
+        return context.make_tuple(builder, signature.return_type, numbers)
+
+    return types.UniTuple(types.int64, 3)(data, types.int64, types.int64, types.int64), emit
 
 
 def _trailing_zeros(_typing: Any, _value: Any) -> Any:
@@ -89,6 +124,7 @@ def _float_of_bits(_typing: Any, _value: Any) -> Any:
     return types.float64(types.uint64), lambda _, builder, __, args: builder.bitcast(args[0], ir.DoubleType())
 
 
+digit_groups: Any = intrinsic(_digit_groups)
 differences: Any = intrinsic(_differences)
 trailing_zeros: Any = intrinsic(_trailing_zeros)
 leading_zeros: Any = intrinsic(_leading_zeros)

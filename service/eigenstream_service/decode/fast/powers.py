@@ -3,7 +3,7 @@
 import numpy as np
 
 # Outside this range a 19-digit number is near underflow or past the limit on values.
-LEAST_EXPONENT, GREATEST_EXPONENT = -300, 100
+LEAST_EXPONENT, GREATEST_EXPONENT = -307, 100
 
 
 def _leading_bits(exponent: int) -> tuple[int, int]:
@@ -16,5 +16,4 @@ def _leading_bits(exponent: int) -> tuple[int, int]:
 
 
 FIVES = np.array([_leading_bits(q) for q in range(LEAST_EXPONENT, GREATEST_EXPONENT + 1)], np.uint64)
-WHOLE_TENS = np.array([10**n for n in range(20)], np.uint64)
 EXACT_TENS = np.array([float(10**n) for n in range(23)])

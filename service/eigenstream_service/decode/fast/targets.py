@@ -7,6 +7,7 @@ import numpy as np
 from eigenstream_service.decode import flatten
 from eigenstream_service.decode.columns import Columns
 from eigenstream_service.decode.flatten import Flattener
+from eigenstream_service.decode.limits import MAX_FIELDS
 from eigenstream_service.decode.selection import Selection
 
 # Kinds of value, as bits. NUMBER covers booleans and numbers in quotes; NULL covers NaN and --missing-value.
@@ -15,6 +16,9 @@ SCALARS = NUMBER | NULL | TEXT
 
 # Where a number goes, if not to a column. A DROPPED one is still checked for size; an UNREAD one is not.
 WEIGHT, DROPPED, UNREAD = -1, -2, -3
+
+# A kernel knows too few fields for a record of them to pass the limit that the general decoder checks.
+MAX_NODES = MAX_FIELDS // 2 - 8
 
 # Why a kernel returned.
 DONE, MISSED, FULL = 0, 1, 2

@@ -4,14 +4,11 @@ import zlib
 from collections.abc import Callable
 
 import cramjam
-import lz4.frame
 import zstandard
 
 _XERIAL = b"\x82SNAPPY\x00"
 _XERIAL_HEADER = 16
-_FAILURES = (zlib.error, zstandard.ZstdError, cramjam.DecompressionError, RuntimeError, ValueError)
-# Output is asked for in steps of this size, so that a small batch does not allocate the whole cap.
-_STEP = 1 << 20
+_FAILURES = (zlib.error, zstandard.ZstdError, cramjam.DecompressionError, ValueError)
 
 
 class Decompressor:
@@ -19,12 +16,11 @@ class Decompressor:
 
     def __init__(self) -> None:
         self._zstd = zstandard.ZstdDecompressor()
-        self._lz4 = lz4.frame.create_decompression_context()
         self._codecs: dict[int, Callable[[memoryview, memoryview], int]] = {
             0: _copy,
             1: _gzip,
             2: _snappy,
-            3: self._unpack_lz4,
+            3: cramjam.lz4.decompress_into,
             4: self._unpack_zstd,
         }
 
@@ -38,16 +34,6 @@ class Decompressor:
 
     def _unpack_zstd(self, packed: memoryview, room: memoryview) -> int:
         return self._zstd.stream_reader(packed, read_across_frames=True).readinto(room)
-
-    def _unpack_lz4(self, packed: memoryview, room: memoryview) -> int:
-        lz4.frame.reset_decompression_context(self._lz4)
-        size, step = 0, min(_STEP, 8 * len(packed))
-        while True:
-            piece, used, finished = lz4.frame.decompress_chunk(self._lz4, packed, max_length=step)
-            size += _copy(piece, room[size:])
-            if finished or not (piece or used):
-                return size
-            packed, step = packed[used:], min(_STEP, 2 * step)
 
 
 def _copy(piece: bytes | memoryview, room: memoryview) -> int:

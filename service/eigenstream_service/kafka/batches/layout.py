@@ -59,7 +59,7 @@ def _walk_batches(data: Bytes, size: int, bounds: Column) -> int:
     while at + HEADER_BYTES <= size and data[at + _MAGIC_AT] == 2:
         length = 0
         for index in range(at + _LENGTH_AT, at + _LENGTH_END):
-            length = length * 256 + data[index]  # type: ignore[assignment]
+            length = length * 256 + data[index]
         end = at + _LENGTH_END + length
         if end > size or end < at + HEADER_BYTES:
             break

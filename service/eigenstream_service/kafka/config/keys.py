@@ -60,9 +60,7 @@ def review_leftovers(properties: Properties) -> None:
 
 def _report_unknown(key: str, properties: Properties) -> None:
     if key in ("username", "password"):
-        raise UserError(
-            f"client setting {key} stands alone: end each line of sasl.jaas.config with a backslash"
-        )
+        raise UserError(f"client setting {key} stands alone: end each line of sasl.jaas.config with a backslash")
     if meant := difflib.get_close_matches(key.lower().replace("-", "."), properties.asked, 1, _SIMILARITY):
         raise UserError(f"client setting {key} is unknown: did you mean {meant[0]}?")
     # A stray line could be part of a password or a key.

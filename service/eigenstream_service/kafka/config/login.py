@@ -30,9 +30,7 @@ class LoginSettings:
             return value or next((jaas[each] for each in in_jaas if each in jaas), None)
 
         listed = (each.strip().partition("=") for each in (oauth("extensions") or "").split(",") if each)
-        extensions = {
-            key.removeprefix("extension_"): v for key, v in jaas.items() if key.startswith("extension_")
-        }
+        extensions = {key.removeprefix("extension_"): v for key, v in jaas.items() if key.startswith("extension_")}
         self._tokens = TokenSource(
             url=oauth("token.endpoint.url", "oauth.token.endpoint.uri") or "",
             client_id=oauth("client.id", "clientId", "oauth.client.id"),
@@ -53,9 +51,7 @@ class LoginSettings:
                 return chosen | {"sasl_oauth_token_provider": self._tokens}
             case "AWS_MSK_IAM":
                 if self._jaas.keys() & {"awsProfileName", "awsRoleArn"}:
-                    raise UserError(
-                        "take the profile or role out of sasl.jaas.config, and set AWS_PROFILE instead"
-                    )
+                    raise UserError("take the profile or role out of sasl.jaas.config, and set AWS_PROFILE instead")
                 _check_aws()
                 return chosen
             case "GSSAPI":
@@ -66,9 +62,7 @@ class LoginSettings:
                 f"{self._mechanism} needs sasl.username and sasl.password, or both of them in sasl.jaas.config"
             )
         # SCRAM reserves these two characters, and the library sends them as they are.
-        user = (
-            self._user if self._mechanism == "PLAIN" else self._user.replace("=", "=3D").replace(",", "=2C")
-        )
+        user = self._user if self._mechanism == "PLAIN" else self._user.replace("=", "=3D").replace(",", "=2C")
         return chosen | {"sasl_plain_username": user, "sasl_plain_password": self._password}
 
 
@@ -86,6 +80,4 @@ def _check_aws() -> None:
     except importlib.import_module("botocore.exceptions").BotoCoreError:
         ready = False
     if not ready:
-        raise UserError(
-            "AWS_MSK_IAM needs AWS credentials and a region: set AWS_DEFAULT_REGION, or AWS_PROFILE"
-        )
+        raise UserError("AWS_MSK_IAM needs AWS credentials and a region: set AWS_DEFAULT_REGION, or AWS_PROFILE")

@@ -24,12 +24,7 @@ class TokenSource(AbstractTokenProvider):  # type: ignore[misc]
     """Shared by all connections, each of which asks when it logs in."""
 
     def __init__(
-        self,
-        url: str,
-        client_id: str | None,
-        secret: str | None,
-        scope: str | None,
-        extensions: dict[str, str],
+        self, url: str, client_id: str | None, secret: str | None, scope: str | None, extensions: dict[str, str]
     ) -> None:
         self._url, self._client_id, self._secret = url, client_id, secret
         self._scope, self._extensions = scope, extensions
@@ -64,12 +59,8 @@ class TokenSource(AbstractTokenProvider):  # type: ignore[misc]
         form = {"grant_type": "client_credentials"} | ({"scope": self._scope} if self._scope else {})
         login = f"{quote_plus(self._client_id or '')}:{quote_plus(self._secret or '')}"
         try:
-            request = urllib.request.Request(
-                self._url, urlencode(form).encode(), {"Accept": "application/json"}
-            )
-            request.add_unredirected_header(
-                "Authorization", f"Basic {base64.b64encode(login.encode()).decode()}"
-            )
+            request = urllib.request.Request(self._url, urlencode(form).encode(), {"Accept": "application/json"})
+            request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
             with urllib.request.urlopen(request, timeout=_TIMEOUT) as response:
                 answer = json.loads(response.read(_LONGEST_ANSWER))
             return str(answer["access_token"]), float(answer.get("expires_in", 60))

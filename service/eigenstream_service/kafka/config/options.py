@@ -53,35 +53,30 @@ class ClientConfig:
 
 
 def load_config(settings: ConnectionSettings) -> ClientConfig:
-    properties = Properties(
-        settings.client_config, (each.get_secret_value() for each in settings.client_option)
-    )
+    properties = Properties(settings.client_config, (each.get_secret_value() for each in settings.client_option))
     if properties.get("config.providers"):
         raise UserError("client setting config.providers is not supported: write the values into the file")
     registry = {key: value for key, value in properties.values.items() if key.startswith(_REGISTRY_PREFIXES)}
     properties.asked.update(registry)
     protocol = properties.choice(("security.protocol",), _PROTOCOLS)
-    codec = properties.choice(
-        ("compression.type", "compression.codec"), ("none", "gzip", "snappy", "lz4", "zstd")
-    )
+    codec = properties.choice(("compression.type", "compression.codec"), ("none", "gzip", "snappy", "lz4", "zstd"))
     lookups = ("use_all_dns_ips", "resolve_canonical_bootstrap_servers_only")
     listed = properties.get("bootstrap.servers", "metadata.broker.list")
-    options = {
+    options: dict[str, Any] = {
         "bootstrap_servers": _servers(settings.bootstrap_server or listed),
         "security_protocol": protocol or "PLAINTEXT",
         "client_id": properties.get("client.id") or "eigenstream",
         "client_rack": properties.get("client.rack") or "",
         "client_dns_lookup": properties.choice(("client.dns.lookup",), lookups) or lookups[0],
-        "compression_type": None if codec == "none" else codec,
+        # kafka-python writes LZ4 through a package that lacks wheels for the newest Python.
+        "compression_type": "snappy" if codec == "lz4" else None if codec == "none" else codec,
         "proxy_url": properties.get("proxy.url"),
         "api_version": _api_version(properties.get("api.version")),
         **_numbers(properties),
     }
     tls, login = TlsSettings(properties), LoginSettings(properties)
     review_leftovers(properties)
-    secured = sorted(
-        key for key in properties.values if key.startswith(("ssl.", "sasl.")) and properties.values[key]
-    )
+    secured = sorted(key for key in properties.values if key.startswith(("ssl.", "sasl.")) and properties.values[key])
     if secured and not protocol:
         raise UserError(f"client setting {secured[0]} has no effect until security.protocol is set")
     if protocol in ("SSL", "SASL_SSL"):
@@ -89,9 +84,7 @@ def load_config(settings: ConnectionSettings) -> ClientConfig:
     if protocol in ("SASL_PLAINTEXT", "SASL_SSL"):
         options |= login.options()
     own_tls = any(key.startswith("schema.registry.ssl.") for key in registry)
-    return ClientConfig(
-        options, registry, TlsSettings(properties, "schema.registry.").context() if own_tls else None
-    )
+    return ClientConfig(options, registry, TlsSettings(properties, "schema.registry.").context() if own_tls else None)
 
 
 def _servers(listed: str | None) -> str:
@@ -121,7 +114,5 @@ def _numbers(properties: Properties) -> dict[str, int]:
     numbers["heartbeat.interval.ms"] = heartbeat
     for smaller, larger in _MUST_BE_LESS:
         if numbers[smaller] >= numbers[larger]:
-            raise UserError(
-                f"client setting {smaller} must be less than {larger}, which is {numbers[larger]}"
-            )
+            raise UserError(f"client setting {smaller} must be less than {larger}, which is {numbers[larger]}")
     return {key.replace(".", "_"): value for key, value in numbers.items()}

@@ -27,9 +27,7 @@ class Properties:
     def find(self, *spellings: str) -> tuple[str, str] | None:
         """The key and value of one setting under any of its names. One given with -X comes first."""
         self.asked.update(spellings)
-        given = sorted(
-            (key for key in spellings if key in self.values), key=self.from_command_line.__contains__
-        )
+        given = sorted((key for key in spellings if key in self.values), key=self.from_command_line.__contains__)
         return (given[-1], self.values[given[-1]]) if given else None
 
     def get(self, *spellings: str) -> str | None:

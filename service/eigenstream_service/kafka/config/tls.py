@@ -33,14 +33,10 @@ class TlsSettings:
         def get(*names: str) -> str | None:
             return properties.get(*(f"{prefix}ssl.{name}" for name in names))
 
-        self._trust = find(
-            "ca.location", "ca.pem", "cafile", "truststore.location", "truststore.certificates"
-        )
+        self._trust = find("ca.location", "ca.pem", "cafile", "truststore.location", "truststore.certificates")
         self._trust_password = get("truststore.password")
         self._store, self._store_password = find("keystore.location"), get("keystore.password")
-        self._certificate = find(
-            "certificate.location", "certificate.pem", "certfile", "keystore.certificate.chain"
-        )
+        self._certificate = find("certificate.location", "certificate.pem", "certfile", "keystore.certificate.chain")
         self._key = find("key.location", "key.pem", "keyfile", "keystore.key")
         self._key_password = get("key.password", "password")
         self._revoked = find("crl.location", "crlfile")
@@ -48,9 +44,7 @@ class TlsSettings:
         self._versions = get("enabled.protocols")
         verify = properties.choice((f"{prefix}enable.ssl.certificate.verification",), ("true", "false"))
         self._verify = verify != "false"
-        names = properties.find(
-            f"{prefix}ssl.endpoint.identification.algorithm", f"{prefix}ssl.check.hostname"
-        )
+        names = properties.find(f"{prefix}ssl.endpoint.identification.algorithm", f"{prefix}ssl.check.hostname")
         self._check_names = names is None or names[1].lower() not in ("", "none", "false")
 
     def context(self) -> ssl.SSLContext:
@@ -70,9 +64,7 @@ class TlsSettings:
                 context.load_verify_locations(self._revoked[1])
             context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
         if self._ciphers:
-            with _blaming(
-                self._ciphers[0], "names no cipher as OpenSSL spells them; remove it for the defaults"
-            ):
+            with _blaming(self._ciphers[0], "names no cipher as OpenSSL spells them; remove it for the defaults"):
                 context.set_ciphers(self._ciphers[1])
         return context
 
@@ -90,7 +82,7 @@ class TlsSettings:
     def _load_identity(self, context: ssl.SSLContext) -> None:
         parts = [self._store] if self._store else [each for each in (self._certificate, self._key) if each]
         if not parts:
-            return
+            return None
         # The ssl module reads keys only from files. One that came out of a store is encrypted for the trip.
         password = self._key_password or self._store_password or secrets.token_hex()
         names = " and ".join(key for key, _ in parts)
@@ -120,9 +112,7 @@ def _contents(setting: tuple[str, str]) -> bytes:
     if key.endswith(_TEXT_KEYS):
         # Continuation lines in a properties file lose their line breaks.
         blocks = _PEM_BLOCK.findall(value.replace("\\n", "\n"))
-        lines = (
-            f"{begin}\n{textwrap.fill(''.join(body.split()), 64)}\n{end}\n" for begin, body, end in blocks
-        )
+        lines = (f"{begin}\n{textwrap.fill(''.join(body.split()), 64)}\n{end}\n" for begin, body, end in blocks)
         return "".join(lines).encode()
     with _blaming(key, "is not the name of a file"):
         return Path(value).read_bytes()

@@ -67,9 +67,7 @@ class RawFetcher(Fetcher):  # type: ignore[misc]
         self._queue = deque(item for item in self._queue if item.partition not in offsets)
         self._bytes_in = self._bytes_out + sum(len(i.data) for i in self._queue if isinstance(i, Fetch))
         kept = {each for each in self._subscriptions.assigned_partitions() if each.partition not in offsets}
-        added = {
-            TopicPartition(self._topic, p): offset for p, offset in offsets.items() if offset is not None
-        }
+        added = {TopicPartition(self._topic, p): offset for p, offset in offsets.items() if offset is not None}
         self._subscriptions.assign_from_user(kept | added.keys())
         for partition, offset in added.items():
             self._subscriptions.seek(partition, offset)
@@ -134,7 +132,7 @@ class RawFetcher(Fetcher):  # type: ignore[misc]
         parsed.drain()
         if answer.records:
             aborted = ((each.first_offset, each.producer_id) for each in answer.aborted_transactions or ())
-            fetch = Fetch(*partition, completed.fetched_offset, padded(answer.records), aborted)
+            fetch = Fetch(self._topic, partition.partition, completed.fetched_offset, padded(answer.records), aborted)
             position = OffsetAndMetadata(fetch.next_offset, "", fetch.leader_epoch)
             self._subscriptions.assignment[partition].position = position
             # The broker fills a response in the order asked, so the partition just served goes last.

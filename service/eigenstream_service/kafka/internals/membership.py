@@ -58,9 +58,7 @@ class Member(Alone):
         super().__init__(client, topic, changed)
         fixed = {"api_version": client.manager.broker_version, "assignors": [RangePartitionAssignor]}
         self._coordinator = client.manager.run(
-            lambda: ConsumerCoordinator(
-                client, self._subscription, enable_auto_commit=False, **options | fixed
-            )
+            lambda: ConsumerCoordinator(client, self._subscription, enable_auto_commit=False, **options | fixed)
         )
         self._joining: Any = None
         self._committing: Any = None
@@ -87,9 +85,7 @@ class Member(Alone):
         joining, self._joining = self._joining, None
         if joining.failed() and not isinstance(joining.exception, TRANSIENT):
             raise joining.exception
-        return (
-            {each.partition for each in self._subscription.assigned_partitions()} if joining.value else None
-        )
+        return {each.partition for each in self._subscription.assigned_partitions()} if joining.value else None
 
     def commit(self, offsets: dict[int, int]) -> None:
         wanted = {TopicPartition(self._topic, p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}

@@ -1,0 +1,50 @@
+"""A table's rows as flat JSON objects, which a topic's decoder reads back to the same numbers."""
+
+import re
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenstream_service.decode.selection import EXCLUDED
+from eigenstream_service.files.numbers import bare, read_number
+from eigenstream_service.files.pieces import Reading, Table
+
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_INFINITIES = {np.inf: msgspec.Raw(b"1e999"), -np.inf: msgspec.Raw(b"-1e999")}
+
+
+def encode_rows(table: Table, reading: Reading) -> list[bytes]:
+    excluded = {name for name in [*table.names, *table.others] if reading.unwanted(name) == EXCLUDED}
+    columns = {
+        name: _other(cells, could_be_feature=not reading.unwanted(name))
+        for name, cells in table.others.items()
+        if name not in excluded
+    }
+    columns = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
+    columns |= {name: _numbers(table.values[:, i]) for i, name in enumerate(table.names) if name not in excluded}
+    names = list(columns)
+    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return msgspec.json.Encoder(enc_hook=str).encode_lines(rows).splitlines()
+
+
+def _numbers(column: NDArray[np.float64]) -> list[Any]:
+    """msgspec writes NaN as null, and would write infinity so too, which must be refused instead."""
+    values: list[Any] = column.tolist()
+    return [_INFINITIES.get(value, value) for value in values] if np.isinf(column).any() else values
+
+
+def _other(cells: Any, could_be_feature: bool) -> list[Any]:
+    values: list[Any] = cells.to_pylist()
+    if could_be_feature:
+        # `run` would make a feature of any number in this column, which `analyze` ignores.
+        return [None if _is_numeric(value) else value for value in values]
+    return [msgspec.Raw(v) if isinstance(v, str) and _JSON_NUMBER.fullmatch(v) else v for v in values]
+
+
+def _is_numeric(value: object) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, int | float | list | dict)
+    number = read_number(bare(value))
+    return number is not None and not number.unit
