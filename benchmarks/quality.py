@@ -188,12 +188,7 @@ def synthetic(_: Path) -> None:
             X = shape(rng, sensors(rng, 512 + 100 * WINDOW, 50))
             weights = rng.lognormal(sigma=1.5, size=len(X)) if "weights" in name else None
             reports += filter(None, windows(X, DriftMonitor(**options), weights))
-        return [
-            name,
-            len(reports),
-            sum(each.score > 1 for each in reports),
-            sum(each.alarm for each in reports),
-        ]
+        return [name, len(reports), sum(each.score > 1 for each in reports), sum(each.alarm for each in reports)]
 
     def steady() -> Iterator[list[object]]:
         yield false_alarms("Normal", lambda rng, X: X)

@@ -1,0 +1,1 @@
+"""`eigenstream run` on real Kafka, beside the stacks that people would use instead."""
