@@ -128,9 +128,7 @@ class Broker:
         """The group's offsets, for the partitions that have one."""
         consumer = Consumer(self.client_config({"group.id": group}))
         try:
-            found = consumer.committed(
-                [TopicPartition(topic, each) for each in self.leaders(topic)], PATIENCE
-            )
+            found = consumer.committed([TopicPartition(topic, each) for each in self.leaders(topic)], PATIENCE)
             return {each.partition: each.offset for each in found if each.offset >= 0}
         finally:
             consumer.close()

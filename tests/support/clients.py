@@ -9,9 +9,7 @@ from tests.support.waiting import wait_for
 
 
 def settings_for(bootstrap, *options, file=None):
-    return ConnectionSettings(
-        bootstrap_server=bootstrap, topic="unused", client_option=options, client_config=file
-    )
+    return ConnectionSettings(bootstrap_server=bootstrap, topic="unused", client_option=options, client_config=file)
 
 
 def connect(bootstrap, *options, file=None):

@@ -15,9 +15,7 @@ def build(records, codec=0):
     """One batch of `Record`s."""
     builder = DefaultRecordBatchBuilder(2, codec, False, -1, -1, -1, batch_size=1 << 30)
     for each in records:
-        builder.append(
-            each.offset - records[0].offset, each.timestamp, each.key, each.value, list(each.headers)
-        )
+        builder.append(each.offset - records[0].offset, each.timestamp, each.key, each.value, list(each.headers))
     return altered(bytes(builder.build()), base_offset=records[0].offset)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenstream_service.messages import ImportanceResult, PcaResult
 
-START = datetime(2027, 1, 1, tzinfo=UTC)
+START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def _shared(features, records, second):
@@ -54,3 +54,17 @@ def pca(features=("a", "b", "c"), records=1000, second=0, **fields):
         "drift": None,
     }
     return PcaResult(**_shared(features, records, second) | own | fields)
+
+
+class Topics:
+    """An input topic and its two result topics on a real broker, with no service to fill them."""
+
+    def __init__(self, broker):
+        self.broker, self.name = broker, broker.create_topic()
+        for suffix in ("importance", "pca"):
+            broker.create_topic(configs={"max.message.bytes": 2**25}, name=f"{self.name}.{suffix}")
+
+    def publish(self, *results):
+        for suffix, kind in (("importance", ImportanceResult), ("pca", PcaResult)):
+            values = [result.model_dump_json() for result in results if isinstance(result, kind)]
+            self.broker.send(f"{self.name}.{suffix}", values)

@@ -34,12 +34,7 @@ class Identity:
         usage = x509.KeyUsage(True, False, False, False, False, authority, authority, False, False)
         self.certificate = (
             x509.CertificateBuilder(
-                signer.name,
-                self.name,
-                self.key.public_key(),
-                x509.random_serial_number(),
-                now - day,
-                now + day,
+                signer.name, self.name, self.key.public_key(), x509.random_serial_number(), now - day, now + day
             )
             .add_extension(x509.BasicConstraints(authority, None), critical=True)
             .add_extension(usage, critical=True)
@@ -55,9 +50,7 @@ class Identity:
 
     def key_pem(self, password=None):
         encryption = (
-            serialization.BestAvailableEncryption(password.encode())
-            if password
-            else serialization.NoEncryption()
+            serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
         )
         return self.key.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption

@@ -25,9 +25,7 @@ def _environment(extra):
 def eigenstream(*arguments, env=None, timeout=120, **options):
     """Run a command to its end, and return the `CompletedProcess` with its output as text."""
     command = [EXECUTABLE, *map(str, arguments)]
-    return subprocess.run(
-        command, capture_output=True, text=True, env=_environment(env), timeout=timeout, **options
-    )
+    return subprocess.run(command, capture_output=True, text=True, env=_environment(env), timeout=timeout, **options)
 
 
 class Service:
@@ -78,9 +76,7 @@ class Service:
 
         def holds():
             if self.process.poll() is not None:
-                raise RuntimeError(
-                    f"the service exited with {self.process.returncode}:\n{self.output[-6000:]}"
-                )
+                raise RuntimeError(f"the service exited with {self.process.returncode}:\n{self.output[-6000:]}")
             return condition()
 
         return wait_for(holds, what, timeout, interval=0.1)

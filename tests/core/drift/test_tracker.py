@@ -24,9 +24,7 @@ class Topic:
 
     def add(self, partition, rows):
         self.clock += len(rows)
-        self.accumulators[partition].add(
-            rows[:, self.orders[partition]], times=np.full(len(rows), self.clock)
-        )
+        self.accumulators[partition].add(rows[:, self.orders[partition]], times=np.full(len(rows), self.clock))
 
     def view(self):
         parts = {

@@ -28,9 +28,7 @@ def X():
 
 
 def answer(estimator):
-    return (
-        estimator.get_covariance() if isinstance(estimator, WeightedPCA) else estimator.feature_importances_
-    )
+    return estimator.get_covariance() if isinstance(estimator, WeightedPCA) else estimator.feature_importances_
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -60,10 +58,7 @@ def test_docstring_examples_hold(module):
 def test_the_numerics_do_not_import_scikit_learn():
     modules = "eigenstream, eigenstream.importance, eigenstream.pca, eigenstream.drift"
     assert (
-        subprocess.run(
-            [sys.executable, "-c", f"import sys, {modules}; exit('sklearn' in sys.modules)"]
-        ).returncode
-        == 0
+        subprocess.run([sys.executable, "-c", f"import sys, {modules}; exit('sklearn' in sys.modules)"]).returncode == 0
     )
 
 
@@ -90,9 +85,7 @@ def test_single_rows_blocks_and_merges_agree_with_one_fit(kind, X):
     assert_allclose(answer(pieces), answer(kind().fit(X, sample_weight=weights)), rtol=1e-9)
 
 
-@pytest.mark.parametrize(
-    "estimator", [FeatureImportance(), FeatureImportance(classic=True), WeightedPCA()], ids=str
-)
+@pytest.mark.parametrize("estimator", [FeatureImportance(), FeatureImportance(classic=True), WeightedPCA()], ids=str)
 def test_arguments_are_neither_changed_nor_kept(estimator, X):
     X[3, 3] = np.nan
     weights, original = np.ones(len(X)), X.copy()

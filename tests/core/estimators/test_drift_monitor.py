@@ -85,9 +85,7 @@ def test_heavy_tailed_weights_raise_no_alarm(rng, kind):
 @pytest.mark.parametrize("kind", ["normal", "lognormal", "rare flags"])
 def test_windows_far_longer_or_shorter_than_the_baseline_raise_no_alarm(rng, kind):
     monitor = DriftMonitor().fit(STEADY[kind](rng, steady(rng, 512, 8)))
-    assert not any(
-        monitor.update(STEADY[kind](rng, steady(rng, n, 8))).alarm for n in (10**5, 10**6, 64, 64, 64)
-    )
+    assert not any(monitor.update(STEADY[kind](rng, steady(rng, n, 8))).alarm for n in (10**5, 10**6, 64, 64, 64))
 
 
 def test_a_window_that_outgrows_the_baseline_still_alarms_and_then_becomes_normal(rng):

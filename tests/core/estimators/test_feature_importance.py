@@ -43,9 +43,7 @@ def test_units_and_offsets_change_neither_scores_nor_picks(rng):
 @pytest.mark.parametrize("k", [3, 5, 20, 500])
 def test_asking_for_too_many_components_changes_nothing(rng, k):
     X = grouped(rng, 2000, 100)
-    assert_allclose(
-        FeatureImportance(k).fit(X).feature_importances_, FeatureImportance().fit(X).feature_importances_
-    )
+    assert_allclose(FeatureImportance(k).fit(X).feature_importances_, FeatureImportance().fit(X).feature_importances_)
 
 
 def test_constants_counters_a_glitch_and_gaps_do_not_hide_the_groups(rng):
@@ -64,11 +62,7 @@ def test_constants_counters_a_glitch_and_gaps_do_not_hide_the_groups(rng):
 @pytest.mark.parametrize("kind", ["normal", "heavy", "flags"])
 def test_noise_has_no_structure_and_equal_shares(rng, kind):
     shape = (3000, 80)
-    X = {
-        "normal": rng.normal(size=shape),
-        "heavy": rng.standard_t(3, shape),
-        "flags": rng.random(shape) < 0.01,
-    }
+    X = {"normal": rng.normal(size=shape), "heavy": rng.standard_t(3, shape), "flags": rng.random(shape) < 0.01}
     fitted = FeatureImportance().fit(X[kind])
     assert fitted.status_ == "no_structure"
     assert_allclose(fitted.feature_importances_, 1 / 80)
@@ -105,9 +99,7 @@ def test_centring_alone_ranks_by_spread(rng):
 def test_weights_decide_which_structure_counts(rng):
     first = grouped(rng, 2000, 20, groups=1, size=5)
     X, weights = np.vstack([first, first[:, ::-1]]), np.repeat([1e-3, 1.0], 2000)
-    assert top(FeatureImportance().fit(X, sample_weight=weights).feature_importances_, 5) == set(
-        range(15, 20)
-    )
+    assert top(FeatureImportance().fit(X, sample_weight=weights).feature_importances_, 5) == set(range(15, 20))
 
 
 def test_the_ranking_follows_moved_structure_within_three_half_lives(rng):

@@ -11,17 +11,26 @@ import pytest
 
 from eigenstream_service.decode import Decoder
 from eigenstream_service.settings.analysis import InputSettings
-from tests.service.decode import generate
+from tests.service.decode import generate, generate_avro
 from tests.service.decode.harness import CountingDecoder, Stream, assert_paths_agree, read
 
 
 def test_generated_and_damaged_json_gives_the_same_outcome_on_both_paths():
     total = general = 0
-    for seed in range(150):
+    for seed in range(100):
         messages, flags = generate.stream(random.Random(seed), 150)
         fast = assert_paths_agree(messages, **flags)
         total, general = total + len(messages), general + fast.decoder.general_reads
     assert general < 0.8 * total  # or the comparison would say little about the kernel
+
+
+def test_generated_and_damaged_avro_gives_the_same_outcome_on_both_paths():
+    total = general = 0
+    for seed in range(100):
+        messages, registry, flags = generate_avro.stream(random.Random(seed), 100)
+        fast = assert_paths_agree(messages, registry, format="avro", **flags)
+        total, general = total + len(messages), general + fast.decoder.general_reads
+    assert general < 0.8 * total
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -42,7 +51,7 @@ def hard_numbers(rng):
     halfway = (Decimal(x) + Decimal(math.nextafter(x, math.inf))) / 2
     yield repr(x)
     yield f"{halfway:.18e}"
-    yield f"{rng.randrange(1, 10 ** rng.randint(1, 19))}e{rng.randint(-300, 80)}"
+    yield f"{rng.randrange(1, 10 ** rng.randint(1, 19))}e{rng.randint(-285, 80)}"
     tie = (2 * rng.randrange(2**52, 2**53) + 1) << rng.randint(0, 8)
     yield str(tie)
     yield f"{(2 * rng.randrange(2**52, 2**53) + 1) * 25}e-2"

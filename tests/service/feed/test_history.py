@@ -40,9 +40,7 @@ def test_records_that_arrive_a_checkpoint_at_a_time_give_a_steady_rate():
 
 
 def test_a_former_leader_is_found_among_the_fallen():
-    history = history_of(
-        [importance(importance=[0.8, 0.15, 0.05]), importance(second=1, importance=[0.1, 0.89, 0.01])]
-    )
+    history = history_of([importance(importance=[0.8, 0.15, 0.05]), importance(second=1, importance=[0.1, 0.89, 0.01])])
     assert history.fallen(3) == [0]
 
 

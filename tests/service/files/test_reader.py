@@ -79,9 +79,7 @@ def test_parquet_columns_of_every_numeric_kind_are_read_and_nesting_is_spread(tm
     parquet.write_table(pa.table(columns), tmp_path / "x.parquet")
     [table], reading = pieces_of(tmp_path / "x.parquet", time_field="when")
     assert table.names == ["whole", "flag", "money", "quoted", "user.age", "vector.0", "vector.1"]
-    np.testing.assert_array_equal(
-        table.values, [[1, 1, 1.25, 3.5, 41, 1, 2], [np.nan, 0, 2.5, *[np.nan] * 4]]
-    )
+    np.testing.assert_array_equal(table.values, [[1, 1, 1.25, 3.5, 41, 1, 2], [np.nan, 0, 2.5, *[np.nan] * 4]])
     assert set(reading.ignored) == {"city", "tags", "when", "__index_level_0__"}
     assert table.times.tolist() == [1000, 2000]
 

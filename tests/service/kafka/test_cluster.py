@@ -65,9 +65,7 @@ def test_a_recreated_topic_has_another_id(broker, cluster):
 def test_replicas_that_create_a_topic_at_once_all_get_it_with_its_settings(cluster):
     topic = unique_name()
     with ThreadPoolExecutor(8) as pool:
-        made = set(
-            pool.map(lambda _: cluster.ensure_topic(topic, 2, {"cleanup.policy": "compact"}), range(8))
-        )
+        made = set(pool.map(lambda _: cluster.ensure_topic(topic, 2, {"cleanup.policy": "compact"}), range(8)))
     assert [info.partitions for info in made] == [2]
     assert cluster.ensure_topic(topic, 5, {}).partitions == 2
     config = cluster.topic_config(topic)

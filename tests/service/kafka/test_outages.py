@@ -29,9 +29,7 @@ def test_through_a_broker_restart_nothing_is_lost_repeated_or_silently_cut(own_c
         Follower(cluster, damaged) as witness,
     ):
         writer.send(topic, b"before")
-        member.until(
-            lambda: member.records and leaver.records and witness.positions.get(0) == 3, leaver, witness
-        )
+        member.until(lambda: member.records and leaver.records and witness.positions.get(0) == 3, leaver, witness)
         broker.kill()
 
         member.until(lambda: not member.reader.healthy)
@@ -65,9 +63,7 @@ def test_through_a_broker_restart_nothing_is_lost_repeated_or_silently_cut(own_c
         member.until(lambda: member.reader.healthy)
         assert witness.until(lambda: witness.seen(OutOfRange)) == [OutOfRange(0, 3, 0, 1)]
         assert len(witness.records[0]) == 3
-    wait_for(
-        lambda: not any("eigenstream" in each.name for each in threading.enumerate() if each not in before)
-    )
+    wait_for(lambda: not any("eigenstream" in each.name for each in threading.enumerate() if each not in before))
 
 
 def test_when_a_leader_is_killed_its_partitions_carry_on_elsewhere(own_cluster):

@@ -40,9 +40,7 @@ def test_records_of_two_producers_match_the_ordinary_consumers(broker, cluster, 
     producer = broker.producer({"compression.type": codec, "batch.num.messages": 70})
     broker.send(topic, values(500), key=b"k", headers=[("a", b"1"), ("b", None)], producer=producer)
     compression = None if codec == "none" else codec
-    with KafkaProducer(
-        bootstrap_servers=broker.bootstrap, compression_type=compression, linger_ms=20
-    ) as other:
+    with KafkaProducer(bootstrap_servers=broker.bootstrap, compression_type=compression, linger_ms=20) as other:
         for value in values(500, seed=1):
             other.send(topic, value, key=b"", timestamp_ms=1234)
     records = raw_read(cluster, topic)
@@ -53,9 +51,7 @@ def test_records_of_two_producers_match_the_ordinary_consumers(broker, cluster, 
 
 def test_batches_that_the_broker_compressed_and_stamped_match_the_ordinary_consumers(broker, cluster):
     for codec in ("gzip", "snappy", "lz4", "zstd"):
-        topic = broker.create_topic(
-            configs={"compression.type": codec, "message.timestamp.type": "LogAppendTime"}
-        )
+        topic = broker.create_topic(configs={"compression.type": codec, "message.timestamp.type": "LogAppendTime"})
         broker.send(topic, values(2000), timestamp=5)
         assert raw_read(cluster, topic) == broker.read(topic)
 
@@ -167,10 +163,7 @@ def test_an_offset_outside_the_log_is_reported_and_never_jumped(broker, cluster,
 
 def test_added_partitions_are_assigned_without_a_group(broker):
     topic = broker.create_topic()
-    with (
-        connect(broker.bootstrap, "metadata.max.age.ms=200") as cluster,
-        Follower(cluster, topic) as follower,
-    ):
+    with connect(broker.bootstrap, "metadata.max.age.ms=200") as cluster, Follower(cluster, topic) as follower:
         follower.until(lambda: follower.owned == {0})
         broker.add_partitions(topic, 3)
         follower.until(lambda: follower.owned == {0, 1, 2})

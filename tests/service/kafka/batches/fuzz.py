@@ -14,15 +14,7 @@ from eigenstream_service.kafka.batches.unpack import Unpacker
 from eigenstream_service.records import PADDING, Record
 from tests.support.record_batches import altered, build, fetch_of
 
-AWKWARD = (
-    b"\x00",
-    b"\x01",
-    b"\x7f",
-    b"\x80",
-    b"\xff" * 9 + b"\x01",
-    b"\xfe" + b"\xff" * 8 + b"\x01",
-    b"\xff" * 12,
-)
+AWKWARD = (b"\x00", b"\x01", b"\x7f", b"\x80", b"\xff" * 9 + b"\x01", b"\xfe" + b"\xff" * 8 + b"\x01", b"\xff" * 12)
 EXTREMES = (-(2**31), -1, 0, 1, 2, 7, 1000, 2**31 - 1)
 
 
@@ -37,9 +29,7 @@ def damage(data, rng):
 def some_batch(rng, offset):
     values = (None, b"", b"[1,2]", b"7" * 200)
     records = [
-        Record(
-            offset + i, 1000 + i, rng.choice(values), rng.choice(values), (("h", None),) * rng.randrange(3)
-        )
+        Record(offset + i, 1000 + i, rng.choice(values), rng.choice(values), (("h", None),) * rng.randrange(3))
         for i in range(rng.randint(1, 4))
     ]
     return build(records, rng.choice((0, 0, 0, 1, 2, 3, 4)))
@@ -51,9 +41,7 @@ def damaged_batch(rng, offset):
         case 0:
             return damage(batch, rng)
         case 1:
-            return altered(
-                batch, **{rng.choice(("count", "length", "last_offset_delta")): rng.choice(EXTREMES)}
-            )
+            return altered(batch, **{rng.choice(("count", "length", "last_offset_delta")): rng.choice(EXTREMES)})
         case 2:
             return altered(batch, attributes=rng.randrange(128), producer_id=1)
     return altered(batch, damage(batch[HEADER_BYTES:], rng))

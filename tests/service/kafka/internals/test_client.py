@@ -37,9 +37,7 @@ def client_of(server):
 
 def attempt(client):
     """Connect once, outside the library's bootstrap loop."""
-    return client.manager.run(
-        lambda: [client.manager.get_connection("bootstrap-0", None, True, False).init_future]
-    )[0]
+    return client.manager.run(lambda: [client.manager.get_connection("bootstrap-0", None, True, False).init_future])[0]
 
 
 def test_reading_or_writing_a_missing_topic_does_not_create_it(broker, cluster):

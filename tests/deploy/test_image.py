@@ -1,0 +1,45 @@
+"""The image's warm-up must reach every kernel that the service uses, or each start would compile it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+# In a process of its own, where no other test has used a kernel.
+SCRIPT = """
+import gc, json, runpy, sys
+from numba.core.dispatcher import Dispatcher
+from eigenstream_service.cli import main
+
+def used():
+    kernels = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
+    return {f"{kernel.__name__}{signature}" for kernel in kernels for signature in kernel.signatures}
+
+runpy.run_path("deploy/image/warm.py")
+warmed = used()
+statuses = [main(arguments) for arguments in json.loads(sys.argv[1])]
+print(json.dumps({"statuses": statuses, "warmed": len(warmed), "missed": sorted(used() - warmed)}))
+"""
+
+
+def test_after_the_warm_up_the_service_needs_no_further_kernel(broker):
+    rows = np.random.default_rng(1).normal(size=(600, 40))
+    streams = {
+        "--format=json": [json.dumps({"id": "a", "x": row}) for row in rows.tolist()] + ["not json"],
+        "--half-life=1h": [json.dumps(row) for row in rows.tolist()],
+        "--format=f32 --n-features=40 --sketch-size=8": [row.astype("<f4").tobytes() for row in rows],
+        "--format=f64 --n-features=40": [row.tobytes() for row in rows],
+    }
+    runs = []
+    for flags, values in streams.items():
+        topic = broker.create_topic(partitions=2)
+        broker.send(topic, values[:300], 0)
+        broker.send(topic, values[300:], 1)
+        command = f"run --bootstrap-server={broker.bootstrap} --topic={topic} --http-address=127.0.0.1:0"
+        runs.append(f"{command} --until-caught-up {flags}".split())
+    outcome = json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT, json.dumps(runs)], cwd=ROOT))
+    assert outcome["warmed"] > 0
+    assert (outcome["statuses"], outcome["missed"]) == ([0] * 4, [])

@@ -1,0 +1,75 @@
+"""A crash at each step of a checkpoint of several pieces, while the broker compacts the state topic."""
+
+import itertools
+
+import pytest
+
+from eigenstream_service.kafka import Cluster, Writer
+from tests.support.streams import assert_same_numbers, catch_up, sample
+from tests.support.waiting import wait_for
+
+EAGER_COMPACTION = {
+    "cleanup.policy": "compact",
+    "segment.ms": 50,
+    "min.cleanable.dirty.ratio": 0.001,
+    "delete.retention.ms": 0,
+    "max.message.bytes": 8192,
+}
+
+
+class CrashError(Exception):
+    pass
+
+
+def crash_at(step, patch, seen):
+    """Let `step` writes, waits and commits reach the broker, and fail the next."""
+    confirm = Writer.confirm
+
+    def guarded(original, describe):
+        def call(self, *args, **kwargs):
+            if len(seen) >= step:
+                if isinstance(self, Writer):
+                    confirm(self, 30)
+                seen.append(describe(*args))
+                raise CrashError
+            seen.append(describe(*args))
+            return original(self, *args, **kwargs)
+
+        return call
+
+    def written(topic, value):
+        return "tombstone" if value is None else topic.rpartition(".")[2]
+
+    patch.setattr(Writer, "send", guarded(Writer.send, written))
+    patch.setattr(Writer, "confirm", guarded(confirm, lambda *_: "confirm"))
+    patch.setattr(Cluster, "commit", guarded(Cluster.commit, lambda *_: "commit"))
+
+
+def test_a_crash_at_any_step_loses_nothing_and_counts_nothing_twice(broker):
+    topic = broker.create_topic()
+    broker.create_topic(name=f"{topic}.state", configs=EAGER_COMPACTION)
+    settings = {"block_size": 4096, "sketch_size": 4}
+    broker.send(topic, sample(130))
+    catch_up(broker, topic, **settings)
+    crashed_in, bad = [], []
+
+    for step in itertools.count():
+        bad.append(f"bad {step}".encode())
+        broker.send(topic, [*sample(2, seed=step), bad[-1]])
+        seen = []
+        with pytest.MonkeyPatch.context() as patch:
+            crash_at(step, patch, seen)
+            try:
+                catch_up(broker, topic, **settings)
+                break
+            except CrashError:
+                crashed_in.append(seen[step])
+        assert catch_up(broker, topic, **settings)[0]["records"] == 130 + 2 * len(bad)
+
+    assert set(crashed_in) >= {"dead-letter", "importance", "pca", "confirm", "state", "tombstone", "commit"}
+    assert crashed_in.count("state") >= 3
+    wait_for(lambda: len(broker.read(f"{topic}.state")) < broker.end_offsets(f"{topic}.state")[0] / 2)
+    undisturbed = catch_up(broker, topic, output_prefix=f"{topic}-calm", **settings)
+    for ours, expected in zip(catch_up(broker, topic, **settings), undisturbed, strict=True):
+        assert_same_numbers(ours, expected)
+    assert {letter.value for letter in broker.read(f"{topic}.dead-letter")} == set(bad)
