@@ -10,7 +10,14 @@ import numpy as np
 
 from eigenstream_service.decode import envelopes
 from eigenstream_service.decode.documents import too_deep
-from eigenstream_service.decode.limits import MAX_DEPTH, MAX_FIELDS, MAX_NAME_LENGTH, MAX_VALUE, MAX_WEIGHT
+from eigenstream_service.decode.limits import (
+    MAX_DEPTH,
+    MAX_FIELDS,
+    MAX_MESSAGE_ROWS,
+    MAX_NAME_LENGTH,
+    MAX_VALUE,
+    MAX_WEIGHT,
+)
 from eigenstream_service.decode.outcome import Reason, RefusalError, quoted
 from eigenstream_service.decode.selection import EXCLUDED, Selection
 from eigenstream_service.settings.analysis import MAX_FEATURES, InputSettings
@@ -92,6 +99,8 @@ class Flattener:
             message.notes.update(envelopes.DEBEZIUM_NOTE)
         enclosing, weight = None, None
         for body, envelope in envelopes.bodies(document):
+            if len(message.rows) == MAX_MESSAGE_ROWS:
+                raise RefusalError(Reason.TOO_LARGE, f"The message has more than {MAX_MESSAGE_ROWS:,} rows.")
             if envelope is not enclosing:
                 enclosing, weight = envelope, self._open(envelope or {}, message.notes)
             message.rows.append(self._row(body, weight, message.notes))

@@ -1,6 +1,7 @@
 """How large a message may be. Each limit is above real use, and docs/input.md states them all."""
 
 MAX_MESSAGE_BYTES = 8 << 20
+MAX_MESSAGE_ROWS = 100_000
 MAX_DEPTH = 32
 MAX_NAME_LENGTH = 256
 MAX_FIELDS = 131_072  # in one record, features or not

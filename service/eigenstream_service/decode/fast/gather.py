@@ -19,7 +19,13 @@ from eigenstream_service.decode.fast.targets import (
     UNREAD,
     WEIGHT,
 )
-from eigenstream_service.decode.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS, MAX_VALUE, MAX_WEIGHT
+from eigenstream_service.decode.limits import (
+    MAX_MESSAGE_BYTES,
+    MAX_MESSAGE_CELLS,
+    MAX_MESSAGE_ROWS,
+    MAX_VALUE,
+    MAX_WEIGHT,
+)
 
 
 @kernel(**ENTRY)
@@ -45,7 +51,7 @@ def gather(
     """
     size, width = values.itemsize, values.shape[1]
     row_bytes = size * len(targets)
-    most_bytes = min(MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS // width * row_bytes)
+    most_bytes = min(MAX_MESSAGE_BYTES, min(MAX_MESSAGE_ROWS, MAX_MESSAGE_CELLS // width) * row_bytes)
     marker, narrow_marker, absent = rules[MARKER], rules[NARROW_MARKER], rules[ABSENT]
     tombstones = 0
     for index in range(index, limit):  # noqa: B020

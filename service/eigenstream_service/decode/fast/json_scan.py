@@ -48,7 +48,14 @@ from eigenstream_service.decode.fast.targets import (
     UNREAD,
     WEIGHT,
 )
-from eigenstream_service.decode.limits import MAX_DEPTH, MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS, MAX_VALUE, MAX_WEIGHT
+from eigenstream_service.decode.limits import (
+    MAX_DEPTH,
+    MAX_MESSAGE_BYTES,
+    MAX_MESSAGE_CELLS,
+    MAX_MESSAGE_ROWS,
+    MAX_VALUE,
+    MAX_WEIGHT,
+)
 
 # Casts, which inside a kernel give plain machine integers.
 i64: Any = np.int64
@@ -417,7 +424,7 @@ def scan(
     Returns why it stopped, the first message not read, the first row not filled, and the tombstones passed.
     """
     width = values.shape[1]
-    most_rows, absent = MAX_MESSAGE_CELLS // width, rules[ABSENT]
+    most_rows, absent = min(MAX_MESSAGE_ROWS, MAX_MESSAGE_CELLS // width), rules[ABSENT]
     shape = tried = tombstones = 0
     while index < limit:
         at, end = starts[index], ends[index]

@@ -1,0 +1,86 @@
+"""Coverage-guided fuzzing of the code that reads bytes, with the kernels' bounds checks on. CI does not run it.
+
+    uv run --with atheris python -m tests.fuzz json|avro|floats|batches -max_total_time=300
+
+The fuzzer's bytes choose a seeded stream and then edit its messages, so that they reach kernels that have learnt
+a layout. Any crash, read out of bounds, or disagreement with the general decoder ends the run.
+"""
+
+import os
+import random
+import struct
+import sys
+import tempfile
+from dataclasses import replace
+from functools import cache
+
+import atheris
+
+os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=tempfile.mkdtemp(prefix="eigenstream-fuzz-"))
+
+# Numba cannot compile instrumented functions, so the guidance comes from the Python around the kernels.
+GUIDING = ("admission", "avro", "columns", "decoder", "documents", "envelopes", "flatten", "opening", "sink")
+
+from eigenstream_service import decode  # noqa: E402
+from eigenstream_service.kafka.batches import fetch, unpack  # noqa: E402
+from tests.service.decode import generate, generate_avro  # noqa: E402
+from tests.service.decode.harness import as_record, assert_paths_agree  # noqa: E402
+from tests.service.kafka.batches import fuzz as batches  # noqa: E402
+from tests.support.record_batches import altered  # noqa: E402
+
+LEARNT_FROM = 24
+
+
+def edited(value, source):
+    value = bytearray(value or b"")
+    for _ in range(source.ConsumeIntInRange(1, 3)):
+        at = source.ConsumeIntInRange(0, len(value))
+        value[at : at + source.ConsumeIntInRange(0, 8)] = source.ConsumeBytes(source.ConsumeIntInRange(0, 24))
+    return bytes(value)
+
+
+@cache
+def stream(kind, seed):
+    rng = random.Random(seed)
+    if kind == "avro":
+        messages, registry, flags = generate_avro.stream(rng, LEARNT_FROM)
+        return messages, registry, flags | {"format": "avro"}
+    if kind == "json":
+        messages, flags = generate.stream(rng, LEARNT_FROM)
+        return messages, None, flags
+    code, name = rng.choice([("f", "f32"), ("d", "f64")])
+    messages = [struct.pack(f"<6{code}", *(rng.random() for _ in range(6))) for _ in range(LEARNT_FROM)]
+    flags = rng.choice([{}, {"weight_field": "f1"}, {"missing": "reject"}, {"missing_value": 0}])
+    return messages, None, flags | {"format": name, "n_features": 3}
+
+
+def decoders(kind, source):
+    messages, registry, flags = stream(kind, source.ConsumeIntInRange(0, 255))
+    records = [as_record(message, 0) for message in messages]
+    while source.remaining_bytes():
+        record = source.PickValueInList(records)
+        records.append(replace(record, value=edited(record.value, source)))
+    assert_paths_agree(records, registry, **flags)
+
+
+def unpacker(_, source, shared=unpack.Unpacker()):  # noqa: B008
+    batch = batches.some_batch(random.Random(source.ConsumeIntInRange(0, 255)), 0)
+    changed = altered(batch, edited(batch[61:], source)) if source.ConsumeBool() else edited(batch, source)
+    batches.outcome(shared, [batch] * source.PickValueInList([0, 70]) + [changed])
+
+
+def guide_by(*modules):
+    for module in modules:
+        own = [each for each in vars(module).values() if getattr(each, "__module__", None) == module.__name__]
+        for each in own:
+            for function in vars(each).values() if isinstance(each, type) else [each]:
+                if type(function) is type(guide_by):
+                    atheris.instrument_func(function)
+
+
+if __name__ == "__main__":
+    kind = sys.argv.pop(1)
+    target = {"json": decoders, "avro": decoders, "floats": decoders, "batches": unpacker}[kind]
+    guide_by(fetch, unpack, *(getattr(decode, name) for name in GUIDING))
+    atheris.Setup(sys.argv, lambda data: target(kind, atheris.FuzzedDataProvider(data)))
+    atheris.Fuzz()

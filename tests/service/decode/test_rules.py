@@ -1,0 +1,141 @@
+"""What a record means: the rules of docs/input.md, one case each."""
+
+import base64
+import json
+import struct
+
+import pytest
+
+from eigenstream_service.decode import advice
+from eigenstream_service.settings.analysis import InputSettings
+from tests.service.decode.harness import assert_paths_agree, read
+
+# Enough for the kernel to take over from the general decoder.
+TIMES = 20
+DECIMAL = {"field": "price", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+
+MEANINGS = {
+    "flat": ({"age": 41, "weight": 80.5}, {"age": 41, "weight": 80.5}),
+    "envelope": ({"features": {"age": 41}, "weight": 2, "rank": 3}, {"age": 41}),
+    "positions": ([41, 52000], {"f0": 41, "f1": 52000}),
+    "positions in an envelope": ({"features": [41, 52000]}, {"f0": 41, "f1": 52000}),
+    "nested": ({"user": {"age": 41}, "v": [0.1, 0.2]}, {"user.age": 41, "v.0": 0.1, "v.1": 0.2}),
+    "booleans and quotes": ({"on": True, "off": False, "n": "-1.5e2", "t": "12 kg"}, {"on": 1, "off": 0, "n": -150}),
+    "names that are no features": (
+        {"userId": 1, "row_UUID": 2, "ts": 3, "created-at": 4, "Time": 5, "label": 6, "target": 7, "grid": 8, "lat": 9},
+        {"grid": 8, "lat": 9},
+    ),
+    "spacing and a byte-order mark": (b'\xef\xbb\xbf {\r\n\t"a" : 1 ,"b":2 }\n', {"a": 1, "b": 2}),
+    "registry framing": (b'\x00\x00\x00\x00\x07{"a":1}', {"a": 1}),
+    "registry framing with a GUID": (b"\x01" + bytes(range(16)) + b'{"a":1}', {"a": 1}),
+    "Connect": ({"schema": {"type": "struct"}, "payload": {"a": 1}}, {"a": 1}),
+    "Connect's decimal": (
+        {"schema": {"fields": [DECIMAL]}, "payload": {"price": base64.b64encode(b"\xfb\x2e").decode()}},
+        {"price": -12.34},
+    ),
+    "Debezium": ({"before": {"a": 0}, "after": {"a": 1}, "op": "u", "source": {"lsn": 5}}, {"a": 1}),
+}
+
+
+@pytest.mark.parametrize(("message", "expected"), MEANINGS.values(), ids=MEANINGS)
+def test_a_record_gives_these_features(message, expected):
+    stream = assert_paths_agree([message] * TIMES)
+    assert stream.features == list(expected)
+    assert stream.rows == [list(expected.values())] * TIMES
+
+
+def test_keys_in_another_order_give_the_same_vector():
+    assert read([{"a": 1, "b": 2}, {"b": 2, "a": 1}] * TIMES).rows == [[1, 2]] * 2 * TIMES
+
+
+def test_a_message_may_hold_several_records_and_one_bad_row_refuses_them_all():
+    stream = read([[[1, 2], [3, 4]]] * TIMES + [[[5, 6], [7], [8, 9, 10]], [{"f1": 1}, {"f0": 2}]])
+    assert stream.rows[-4:] == [[1, 2], [3, 4], [None, 1], [2, None]]
+    assert stream.reasons == {TIMES: "wrong_width"}
+
+
+def test_weights_come_from_the_envelope_or_the_named_field():
+    assert read([{"features": [1], "weight": 2}, {"features": [1]}]).weights == [2, 1]
+    stream = read([{"a": 1, "meta": {"n": "3"}}], weight_field="meta.n")
+    assert (stream.features, stream.weights) == (["a"], [3])
+
+
+@pytest.mark.parametrize(
+    ("missing", "rows", "refused"), [("mean", [[1, None]] * 5, 0), ("zero", [[1, 0]] * 5, 0), ("reject", [], 5)]
+)
+def test_absent_null_nan_text_and_the_marker_are_all_missing(missing, rows, refused):
+    gaps = [{"a": 1}, *({"a": 1, "b": gap} for gap in (None, float("nan"), "NA", -999))]
+    stream = assert_paths_agree([{"a": 1, "b": 2}] * TIMES + gaps, missing=missing, missing_value=-999)
+    assert stream.rows[TIMES:] == rows
+    assert list(stream.reasons.values()) == ["missing_value"] * refused
+
+
+def test_what_is_left_out_is_named_with_its_reason():
+    stream = read([{"a": 1, "city": "Oslo", "never": None, "order_id": 7, "debug": {"x": 1}}], exclude=["debug"])
+    assert stream.ignored == {
+        "city": "text",
+        "never": "always null",
+        "order_id": "named like an identifier",
+        "debug": "matches --exclude",
+    }
+
+
+def test_what_the_flags_ask_for_is_never_ignored():
+    record = {"a": 1, "user_id": 2, "v": [3, 4]}
+    assert read([record], include=["*_id", "v"]).features == ["user_id", "v.0", "v.1"]
+    assert read([record], features=["user_id", "a"]).rows == [[2, 1]]
+    assert read([[1, 2]], features=["id", "b"]).features == ["id", "b"]
+
+
+def test_a_feature_that_appears_late_was_missing_before():
+    stream = assert_paths_agree([{"a": 1}] * 100 + [{"a": 1, "b": 2}] * TIMES)
+    assert (stream.rows[99], stream.rows[100]) == ([1, None], [1, 2])
+
+
+def test_tombstones_and_deletes_are_skipped_and_debeziums_updates_are_explained():
+    update, delete = ({"before": {"a": 0}, "after": after, "op": op} for after, op in (({"a": 1}, "u"), (None, "d")))
+    stream = read([update, delete, None, {"schema": None, "payload": None}])
+    assert (stream.rows, stream.tombstones, stream.reasons) == ([[1]], 3, {})
+    assert "updates count as new rows and deletes are skipped" in stream.ignored["before"]
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        (b"", "not_json"),
+        (b'{"f0": 1', "not_json"),
+        (b"[1, 2] [3, 4]", "not_json"),
+        (b'"[1, 2]"', "not_a_record"),
+        ([1, 2, 3], "wrong_width"),
+        (b"[1, Infinity]", "value_out_of_range"),
+        ([1, 1e155], "value_out_of_range"),
+        ({"features": [1, 2], "weight": -1}, "bad_weight"),
+        ({"features": [1, 2], "weight": "heavy"}, "bad_weight"),
+        ({"city": "Oslo", "id": 3}, "no_numeric_feature"),
+        ({"a.b": 1, "a": {"b": 2}}, "duplicate_name"),
+    ],
+)
+def test_a_bad_record_has_its_own_reason_and_leaves_no_trace(message, reason):
+    stream = assert_paths_agree([[1, 2]] * TIMES + [message, [3, 4]])
+    assert stream.reasons == {TIMES: reason}
+    assert (stream.features, stream.rows[-2:]) == (["f0", "f1"], [[1, 2], [3, 4]])
+
+
+def test_an_odd_first_record_is_outvoted():
+    stream = read([[9, 9, 9]] + [[1, 2]] * TIMES)
+    assert (stream.rows, stream.reasons) == ([[1, 2]] * TIMES, {0: "wrong_width"})
+
+
+@pytest.mark.parametrize(
+    ("message", "flags", "fix"),
+    [
+        (struct.pack("<4f", 0.1, 2.5, -3, 4), {}, "--format f32 --n-features 4"),
+        (json.dumps({"a": 1.25}).encode(), {"format": "f32", "n_features": 4}, "--format json"),
+        (bytes(20), {"format": "f32", "n_features": 4}, "would hold 5"),
+        (b"\x00\x00\x00\x00\x01\x02\x9a\x99", {}, "--format avro"),
+        (b'{"user_id": 1}', {}, "--features or --include"),
+    ],
+)
+def test_records_that_all_fail_suggest_the_fix(message, flags, fix):
+    stream = read([message] * 3, **flags)
+    assert fix in advice(stream.rejections, InputSettings(**flags))
