@@ -141,13 +141,13 @@ def calls_case(runs: int, m: int) -> None:
     single = [rows[i : i + 1] for i in range(len(rows))]
     sketch, importance, pca = FrequentDirections(m), FeatureImportance().fit(rows), WeightedPCA(10).fit(rows)
     other = FeatureImportance().fit(rows)
-    pca.transform(rows), importance.select(10)
+    pca.transform(rows), importance.select(10), copy.deepcopy(other).merge(other)
 
     def each(call: Callable[[Floats], Any]) -> float:
         return seconds(runs, lambda: [call(row) for row in single])[0] / len(single)
 
     taken = [each(lambda row: sketch.update(row.T)), each(copy.deepcopy(other).partial_fit), each(pca.transform)]
-    taken += seconds(runs, lambda: importance.select(min(m, 50)), lambda: importance.merge(other))
+    taken += seconds(runs, lambda: importance.select(min(m, 50))) + seconds(runs, lambda: importance.merge(other))
     show(f"{m:,}", *(f"{each * 1e6:,.1f}" for each in taken))
 
 

@@ -21,7 +21,7 @@ from tests.support.broker import Broker
 from tests.support.java_cluster import FAST_JVM
 from tests.support.secured_cluster import USER, Identity, SecuredCluster
 
-# The service makes glibc keep freed memory. The peers get the same through their environment.
+# The peers allocate large blocks afresh, and gain from glibc keeping freed memory. The service gets no such help.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
 _FIRST_GUESS_BYTES_A_SECOND = 500e6
 

@@ -80,4 +80,6 @@ class Pending:
         rows[: self.count, : old.shape[1]] = old
         rows[: self.count, old.shape[1] :] = self._absent
         self._rows = rows
-        self._weights, self._times = np.resize(self._weights, capacity), np.resize(self._times, capacity)
+        weights, times = np.empty((2, capacity))
+        weights[: self.count], times[: self.count] = self._weights[: self.count], self._times[: self.count]
+        self._weights, self._times = weights, times

@@ -82,7 +82,7 @@ class Recipe:
         if self.block_size is not None:
             return int(self.block_size)
         size = self.shrunk_size(n_features)
-        least = min(n_features // 4, 512) if size is None else size + CHUNK_ROWS - 1
+        least = min(n_features // 2, 512) if size is None else size + CHUNK_ROWS - 1
         rows = max(least, 2 * CHUNK_ROWS, min(_BLOCK_VALUES // max(n_features, 1), _MOST_ROWS))
         return rows - rows % CHUNK_ROWS
 

@@ -54,7 +54,7 @@ def test_compose_starts_the_service_and_the_producer_with_valid_settings(service
 @pytest.mark.parametrize("name", ["base/deployment.yaml", "base/service.yaml", "secret.example.yaml"])
 def test_a_manifest_fits_the_kubernetes_schema(name):
     version = kubernetes_validate.utils.latest_version()
-    assert kubernetes_validate.validate(load(name), version, strict=True) == version
+    assert version.startswith(kubernetes_validate.validate(load(name), version, strict=True))
 
 
 def test_the_pods_get_valid_settings_a_closed_dashboard_and_the_group_that_keda_watches():

@@ -16,6 +16,8 @@ class Running:
     def __init__(self, *arguments, terminal=False):
         reader, writer = pty.openpty() if terminal else os.pipe()
         environment = os.environ | {"TERM": "xterm", "COLUMNS": "110", "LINES": "40"}
+        # A test run that was started in the background ignores Ctrl-C, and its children would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.process = subprocess.Popen(
             [EXECUTABLE, *arguments], stdin=subprocess.DEVNULL, stdout=writer, stderr=writer, env=environment
         )

@@ -3,6 +3,7 @@
 import base64
 import json
 import ssl
+import threading
 import time
 import urllib.request
 import uuid
@@ -37,6 +38,7 @@ class SchemaRegistry:
         self._servers = servers
         self._opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=tls))
         self._clock = clock
+        self._fetching = threading.Lock()
         self._schemas: dict[bytes, AvroSchema] = {}
         self._refused: dict[bytes, tuple[float, Reason, str]] = {}
 
@@ -44,6 +46,10 @@ class SchemaRegistry:
         """The schema that a frame names. RefusalError blames the record; other errors do not."""
         if schema := self._schemas.get(frame):
             return schema
+        with self._fetching:
+            return self._schemas.get(frame) or self._fetch(frame)
+
+    def _fetch(self, frame: bytes) -> AvroSchema:
         if frame in self._refused and self._clock() < self._refused[frame][0]:
             raise RefusalError(*self._refused[frame][1:])
         for memory in (self._schemas, self._refused):

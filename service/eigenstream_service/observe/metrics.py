@@ -108,7 +108,9 @@ class Metrics:
         self.dead_letters = self._counter("dead_letters", "Messages that were refused.", "reason")
         self.skipped_offsets = self._counter("skipped_offsets", "Offsets deleted before they were read.")
         self.checkpoint_bytes = self._counter("checkpoint_bytes", "Bytes written to the state topic.")
-        self.stage_seconds = self._counter("stage_seconds", "Time in each stage; fetch includes waiting.", "stage")
+        self.stage_seconds = self._counter(
+            "stage_seconds", "Time in each stage, summed over threads; fetch includes waiting.", "stage"
+        )
         self.ready = self._gauge("ready", "1 while /readyz answers 200.")
         self.partitions = self._gauge("partitions", "Partitions that this replica owns.")
         self.publisher = self._gauge("publisher", "1 on the replica that publishes the results.")

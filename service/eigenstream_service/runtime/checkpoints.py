@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Mapping
 
-from eigenstream_service.runtime.intake import Claim, Intake
+from eigenstream_service.runtime.claim import Claim
+from eigenstream_service.runtime.intake import Intake
 from eigenstream_service.runtime.links import CONFIRM_SECONDS, Links
 from eigenstream_service.runtime.pacing import Cadence
 from eigenstream_service.runtime.publisher import Publisher
@@ -30,6 +31,7 @@ class Checkpointer:
         self._save(claims, publisher, float("inf"))
 
     def _save(self, claims: Mapping[int, Claim], publisher: Publisher | None, budget: float) -> int:
+        self._intake.settle()
         for claim in claims.values():
             if not claim.unsaved:
                 claim.saved_at = time.time()

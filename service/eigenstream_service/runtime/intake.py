@@ -1,15 +1,19 @@
-"""Takes what the reader delivers into the partitions that this replica owns."""
+"""Takes what the reader delivers into the partitions that this replica owns, on a few threads."""
 
 import logging
+import os
 import time
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from eigenstream_service.decode import Rejection
-from eigenstream_service.engine import OVERSIZED, FailureGuard, Partition
+from eigenstream_service.engine import OVERSIZED, FailureGuard
+from eigenstream_service.errors import UnavailableError
 from eigenstream_service.kafka import Fetched, Oversized
 from eigenstream_service.observe.metrics import Metrics
-from eigenstream_service.records import Batch, Record
+from eigenstream_service.records import Record
+from eigenstream_service.runtime.claim import Claim, Step
 from eigenstream_service.runtime.dead_letters import DeadLetters
 from eigenstream_service.settings.service import RunSettings
 
@@ -17,6 +21,10 @@ log = logging.getLogger(__name__)
 
 # With a half-life, one record from further ahead than this would age all others to nothing.
 FUTURE_SECONDS = 3600
+# The kernels release the GIL, but the Python between them leaves little for further threads to gain.
+THREADS = min(4, os.cpu_count() or 1)
+# Enough steps under way to keep every thread busy while the loop polls.
+_AHEAD = 2 * THREADS
 
 
 def latest_timestamp(settings: RunSettings) -> int | None:
@@ -24,45 +32,40 @@ def latest_timestamp(settings: RunSettings) -> int | None:
     return int((time.time() + FUTURE_SECONDS) * 1000) if settings.half_life else None
 
 
-@dataclass
-class Claim:
-    """An owned partition. `waiting` holds what was fetched but not yet taken in, as in a registry outage."""
-
-    partition: Partition
-    saved_offset: int
-    end: int | None = None
-    saved_at: float = field(default_factory=time.time)
-    waiting: deque[Fetched | Oversized] = field(default_factory=deque)
-    reported: set[int] = field(default_factory=set)
-
-    @property
-    def unsaved(self) -> bool:
-        return self.partition.next_offset != self.saved_offset
-
-    @property
-    def finished(self) -> bool:
-        return self.end is not None and self.partition.next_offset >= self.end
-
-
 class Intake:
+    """For the replica's own thread. Call `settle` before a partition is viewed, saved or given up."""
+
     def __init__(self, settings: RunSettings, dead_letters: DeadLetters, metrics: Metrics) -> None:
         self._settings, self._dead_letters, self._metrics = settings, dead_letters, metrics
         self.guard = FailureGuard(settings)
+        self._pool = ThreadPoolExecutor(THREADS, "intake")
+        self._steps: deque[tuple[int, Claim, Future[Step | None]]] = deque()
 
-    def work(self, claims: dict[int, Claim]) -> None:
-        """Take in all that is waiting. If that raises UnavailableError, the rest stays waiting."""
-        for number, claim in claims.items():
-            while claim.waiting:
-                event, rest = claim.waiting[0], None
-                if claim.finished:
-                    pass
-                elif isinstance(event, Fetched):
-                    rest = self._take(number, claim, event.batch)
-                else:
-                    self._refuse_batch(number, claim, event)
-                claim.waiting.popleft()
-                if rest is not None:
-                    claim.waiting.appendleft(Fetched(number, rest))
+    @property
+    def busy(self) -> bool:
+        return bool(self._steps)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def offer(self, number: int, claim: Claim, event: Fetched | Oversized) -> None:
+        claim.offer(event)
+        self._start(number, claim)
+
+    def work(self, claims: Mapping[int, Claim], idle: bool) -> None:
+        """Report the steps that are done. Wait for one if too many are under way, or if the caller is `idle`."""
+        if not self._steps:  # whatever still waits was held up by an outage
+            for number, claim in claims.items():
+                for _ in range(len(claim.waiting)):
+                    self._start(number, claim)
+        while self._steps and (idle or len(self._steps) > _AHEAD or self._steps[0][2].done()):
+            self._finish_oldest()
+            idle = False
+
+    def settle(self) -> None:
+        """Wait for every step under way. After an UnavailableError too, none is left running."""
+        while self._steps:
+            self._finish_oldest()
 
     def skip(self, number: int, claim: Claim, earliest: int) -> None:
         """Carry on from the earliest offset that retention has left."""
@@ -82,27 +85,33 @@ class Intake:
             self._report(number, claim, rejection)
             claim.reported.add(rejection.record.offset)
 
-    def _take(self, number: int, claim: Claim, batch: Batch) -> Batch | None:
-        """Returns what is left of the batch, if its rows were too many to hold at once."""
-        partition, metrics = claim.partition, self._metrics
-        batch = batch if claim.end is None else batch.before(claim.end)
-        before = partition.accumulator.records
-        with metrics.timing("decode"):
-            decoded = partition.take(batch, latest_timestamp(self._settings))
-        self.guard.check(decoded)
-        with metrics.timing("fold"):
-            partition.add(decoded, batch.next_offset)
-        metrics.records.inc(max(0, partition.accumulator.records - before))
-        metrics.tombstones.inc(decoded.tombstones)
-        for rejection in decoded.rejections:
+    def _start(self, number: int, claim: Claim) -> None:
+        step = self._pool.submit(claim.step, latest_timestamp(self._settings), self._metrics)
+        self._steps.append((number, claim, step))
+
+    def _finish_oldest(self) -> None:
+        number, claim, future = self._steps.popleft()
+        try:
+            step = future.result()
+        except UnavailableError:
+            # Those that have not begun would only wait for the same server. Their batches stay waiting.
+            self._steps = deque(each for each in self._steps if not each[2].cancel())
+            self.settle()
+            raise
+        if step is None:
+            return
+        outcome = step.outcome
+        if isinstance(outcome, Oversized):
+            self._dead_letters.send(number, Record(outcome.first_offset, -1, b""), OVERSIZED, outcome.detail)
+            return
+        self.guard.check(outcome)
+        self._metrics.records.inc(step.records)
+        self._metrics.tombstones.inc(outcome.tombstones)
+        for rejection in outcome.rejections:
             self._report(number, claim, rejection)
-        return decoded.rest
+        if outcome.rest is not None:
+            self._start(number, claim)
 
     def _report(self, number: int, claim: Claim, rejection: Rejection) -> None:
         if rejection.record.offset not in claim.reported:
             self._dead_letters.send(number, rejection.record, rejection.reason.value, rejection.detail)
-
-    def _refuse_batch(self, number: int, claim: Claim, event: Oversized) -> None:
-        self._dead_letters.send(number, Record(event.first_offset, -1, b""), OVERSIZED, event.detail)
-        claim.partition.progress.dead_letters[OVERSIZED] += 1
-        claim.partition.progress.next_offset = event.next_offset

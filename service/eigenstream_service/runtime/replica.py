@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from eigenstream_service.engine import Partition
@@ -12,8 +12,9 @@ from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import Assigned, Event, Lost, OutOfRange
 from eigenstream_service.observe.health import Health
 from eigenstream_service.runtime.checkpoints import Checkpointer
+from eigenstream_service.runtime.claim import Claim
 from eigenstream_service.runtime.dead_letters import DeadLetters
-from eigenstream_service.runtime.intake import Claim, Intake
+from eigenstream_service.runtime.intake import Intake
 from eigenstream_service.runtime.links import CONFIRM_SECONDS, Links
 from eigenstream_service.runtime.publisher import Publisher
 from eigenstream_service.state import RESET
@@ -49,7 +50,7 @@ class Replica:
         health.connected = lambda: self._reader.healthy
 
     def run(self) -> None:
-        with closing(self._reader):
+        with closing(self._reader), closing(self._intake):
             try:
                 while not self._stopping.is_set() and not self._caught_up():
                     self._turn()
@@ -83,11 +84,12 @@ class Replica:
         if self._assigned is not None:
             with links.metrics.timing("restore"):
                 self._restore(self._assigned)
-        self._intake.work(self._claims)
+        self._intake.work(self._claims, idle=quiet)
         for number, event in list(self._strayed.items()):
+            self._intake.settle()
             self._return_to_range(self._claims[number], event)
             del self._strayed[number]
-        if quiet and not any(self._reader.lag().values()):
+        if quiet and not self._intake.busy and not any(self._reader.lag().values()):
             self._intake.guard.settle(WHEN_QUIET)
         if publisher := self._publisher:
             owned = self._owned()
@@ -95,6 +97,7 @@ class Replica:
                 links.store.log.follow()
                 self._check_generation()
             if time.monotonic() >= publisher.next_due(owned):
+                self._intake.settle()
                 with links.metrics.timing("publish"):
                     publisher.publish(owned)
         if time.monotonic() >= self._checkpointer.cadence.due:
@@ -104,6 +107,8 @@ class Replica:
 
     def _patience(self) -> float:
         """How long the next poll may wait without making a result late."""
+        if self._intake.busy:
+            return 0.0
         if self._publisher is None or self._obstacle:
             return _POLL_SECONDS
         return min(_POLL_SECONDS, max(0.0, self._publisher.next_due(self._owned()) - time.monotonic()))
@@ -119,7 +124,7 @@ class Replica:
         elif isinstance(event, OutOfRange):
             self._strayed[event.partition] = event
         else:
-            self._claims[event.partition].waiting.append(event)
+            self._intake.offer(event.partition, self._claims[event.partition], event)
 
     def _revoke(self, _: set[int]) -> None:
         """Save before the next owner loads. Should that fail, the next owner reads some records again."""
@@ -134,6 +139,8 @@ class Replica:
 
     def _release(self) -> None:
         """Stop working on every partition. Most come straight back, so the saved ones are kept at hand."""
+        with suppress(UnavailableError):
+            self._intake.settle()
         self._released |= {number: claim.partition for number, claim in self._claims.items() if not claim.unsaved}
         self._claims, self._strayed, self._assigned, self._publisher = {}, {}, None, None
         standing = self._links.metrics.standing
@@ -154,7 +161,7 @@ class Replica:
                 partition = store.load(number)
                 self._intake.guard.credit(partition.accumulator.records)
             end = None if self._ends is None else self._ends.get(number, 0)
-            claims[number] = Claim(partition, partition.next_offset, end)
+            claims[number] = Claim(partition, end)
         self._publisher = Publisher(self._links) if 0 in numbers else None
         self._claims, self._released, self._assigned = claims, {}, None
         offsets = {number: claim.saved_offset for number, claim in claims.items()}
@@ -184,6 +191,7 @@ class Replica:
     def _finish(self) -> None:
         caught_up = self._caught_up()
         try:
+            self._intake.settle()
             if caught_up:
                 self._intake.guard.settle()
             if caught_up or (self._claims and self._reader.healthy):
@@ -200,6 +208,7 @@ class Replica:
         self._links.writer.confirm(CONFIRM_SECONDS)
 
     def _publish_now(self) -> None:
+        self._intake.settle()
         if self._publisher:
             self._publisher.publish(self._owned(), at_once=True)
 

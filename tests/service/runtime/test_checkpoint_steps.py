@@ -22,12 +22,12 @@ class CrashError(Exception):
 
 
 def crash_at(step, patch, seen):
-    """Let `step` writes, waits and commits reach the broker, and fail the next."""
+    """Let `step` writes, waits and commits reach the broker, and fail the next, or else the commit."""
     confirm = Writer.confirm
 
     def guarded(original, describe):
         def call(self, *args, **kwargs):
-            if len(seen) >= step:
+            if len(seen) >= step or isinstance(self, Cluster):
                 if isinstance(self, Writer):
                     confirm(self, 30)
                 seen.append(describe(*args))
@@ -59,12 +59,12 @@ def test_a_crash_at_any_step_loses_nothing_and_counts_nothing_twice(broker):
         seen = []
         with pytest.MonkeyPatch.context() as patch:
             crash_at(step, patch, seen)
-            try:
+            with pytest.raises(CrashError):
                 catch_up(broker, topic, **settings)
-                break
-            except CrashError:
-                crashed_in.append(seen[step])
+        crashed_in.append(seen[min(step, len(seen) - 1)])
         assert catch_up(broker, topic, **settings)[0]["records"] == 130 + 2 * len(bad)
+        if crashed_in[-1] == "commit":
+            break
 
     assert set(crashed_in) >= {"dead-letter", "importance", "pca", "confirm", "state", "tombstone", "commit"}
     assert crashed_in.count("state") >= 3

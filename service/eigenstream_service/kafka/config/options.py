@@ -31,8 +31,8 @@ _NUMBERS: tuple[tuple[str, int, tuple[str, ...]], ...] = (
     ("metadata.max.age.ms", 5000, ("topic.metadata.refresh.interval.ms",)),
     ("fetch.min.bytes", 1, ()),
     ("fetch.max.wait.ms", 500, ("fetch.wait.max.ms",)),
-    ("fetch.max.bytes", 8 << 20, ()),
-    ("max.partition.fetch.bytes", 2 << 20, ("fetch.message.max.bytes",)),
+    ("fetch.max.bytes", 16 << 20, ()),
+    ("max.partition.fetch.bytes", 4 << 20, ("fetch.message.max.bytes",)),
     ("receive.message.max.bytes", 128 << 20, ()),
     ("batch.size", 256 << 10, ()),
 )

@@ -4,7 +4,9 @@ The library reads 4 KiB at a time and copies a fetch six times on its way to the
 bytes that arrive together with a close, which is how a broker explains a failed login.
 """
 
+import socket
 import ssl
+import sys
 import time
 from functools import cache
 from io import BytesIO
@@ -20,9 +22,13 @@ from numpy.typing import NDArray
 from eigenstream_service.records import PADDING
 
 _LONGEST_HEADER = 1024
+_WAKE_BYTES = 1 << 20
+_HELD_BY_TLS = 32 << 10  # more than OpenSSL can have taken from the socket and not yet handed over
 
 
 class TcpTransport(KafkaTCPTransport):  # type: ignore[misc]
+    _low_water = 1
+
     async def _read_from_sock(self) -> None:
         connection, prefix = self._protocol, bytearray(4)
         parser = connection.parser
@@ -44,12 +50,19 @@ class TcpTransport(KafkaTCPTransport):  # type: ignore[misc]
             try:
                 count = self._sock.recv_into(room)
             except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                self._wake_at(max(1, min(len(room) - _HELD_BY_TLS, _WAKE_BYTES)))
                 await self._net.wait_read(self._sock)
                 continue
             if not count:
                 raise ConnectionResetError("the broker closed the connection")
             room = room[count:]
             self.last_read = time.monotonic()
+
+    def _wake_at(self, count: int) -> None:
+        """Sleep through the pieces of a long response: each waking takes the GIL from the threads at work."""
+        if sys.platform == "linux" and count != self._low_water:
+            self._sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, count)
+            self._low_water = count
 
 
 class TlsTransport(TcpTransport, KafkaSSLTransport):  # type: ignore[misc]
