@@ -20,6 +20,8 @@ from pathlib import Path
 import numpy as np
 
 EIGENSTREAM = str(Path(sysconfig.get_path("scripts"), "eigenstream"))
+# eigenstream makes glibc keep freed memory. This gives the peer the same.
+MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 # One pass, scaling each chunk by what is known so far: quicker than the two passes that exact scaling takes.
 PEER = """
 import json, sys
@@ -29,7 +31,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 threadpool_limits(int(sys.argv[3]))
-scaler, pca = StandardScaler(copy=False), IncrementalPCA(n_components=10, copy=False)
+scaler, pca = StandardScaler(copy=False), IncrementalPCA(n_components=int(sys.argv[4]), copy=False)
 for chunk in pd.read_csv(sys.argv[1], chunksize=int(sys.argv[2])):
     rows = chunk.to_numpy(copy=True)
     pca.partial_fit(scaler.partial_fit(rows).transform(rows))
@@ -56,7 +58,7 @@ def write_csv(path: Path, megabytes: float, features: int) -> int:
 def measure(command: list[str], rows: int) -> tuple[float, float, float]:
     """Seconds, peak megabytes, and the first axis's share of the variance."""
     begun = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | MALLOC) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - begun
@@ -82,7 +84,12 @@ def main() -> None:
         print(f"{path.stat().st_size / 1e6:,.0f} MB, {rows:,} rows, {options.features:,} columns")
         commands = {
             "eigenstream analyze": [EIGENSTREAM, "analyze", str(path), "--json"],
-            "pandas + scikit-learn": [sys.executable, "-c", PEER, *map(str, (path, options.chunk, options.threads))],
+            "pandas + scikit-learn": [
+                sys.executable,
+                "-c",
+                PEER,
+                *map(str, (path, options.chunk, options.threads, min(10, options.features))),
+            ],
         }
         runs = [[measure(command, rows) for command in commands.values()] for _ in range(options.runs)]
     medians = []

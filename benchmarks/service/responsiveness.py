@@ -32,7 +32,7 @@ def latency(broker: Broker, options: Namespace) -> None:
         consumer.assign([TopicPartition(f"{topic.name}.importance", 0, OFFSET_BEGINNING)])
         consumer.poll(30)
         sent, seen = np.zeros(total), np.full(total, np.inf)
-        begun, count = time.perf_counter(), 0
+        begun, count, spent = time.perf_counter(), 0, cpu_seconds(service)
         with closing(consumer):
             while np.isinf(seen[-parts:]).any():
                 if time.perf_counter() > begun + options.seconds + 60:
@@ -46,8 +46,9 @@ def latency(broker: Broker, options: Namespace) -> None:
                     for partition, offset in json.loads(message.value())["offsets"].items():
                         covered = seen[int(partition) :: parts][: offset - first[int(partition)]]
                         np.minimum(covered, now, out=covered)
+        share = (cpu_seconds(service) - spent) / (time.perf_counter() - begun)
     median, p99, worst = np.percentile(seen - sent, [50, 99, 100]) * 1000
-    print(f"{total:,} records: median {median:.0f} ms, p99 {p99:.0f} ms, most {worst:.0f} ms")
+    print(f"{total:,} records: median {median:.0f} ms, p99 {p99:.0f} ms, most {worst:.0f} ms; {share:.1%} of a core")
 
 
 def idle(broker: Broker, options: Namespace) -> None:

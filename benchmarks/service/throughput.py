@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 
+from benchmarks.analyze import MALLOC
 from benchmarks.service.cells import CELLS, Cell
 from benchmarks.service.ours import run_ours
 from benchmarks.service.peers import run_peer
@@ -21,8 +22,6 @@ from tests.support.broker import Broker
 from tests.support.java_cluster import FAST_JVM
 from tests.support.secured_cluster import USER, Identity, SecuredCluster
 
-# The peers allocate large blocks afresh, and gain from glibc keeping freed memory. The service gets no such help.
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
 _FIRST_GUESS_BYTES_A_SECOND = 500e6
 
 
@@ -49,9 +48,9 @@ def _contender(name: str, stack: ExitStack) -> Callable[[Job], Run]:
         return run_ours
     # One process per peer serves all its runs, and sleeps while the others are timed.
     process = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
-    os.environ.update(_MALLOC)
+    os.environ.update(MALLOC)
     process.submit(int).result()
-    for variable in _MALLOC:
+    for variable in MALLOC:
         del os.environ[variable]
     return lambda job: process.submit(run_peer, name, job).result()
 

@@ -7,12 +7,19 @@ import numpy as np
 from kafka.record import MemoryRecordsBuilder
 
 from eigenstream.warmup import compile_kernels
+from eigenstream_service.decode import SchemaRegistry
+from eigenstream_service.decode.avro import AvroSchema
 from eigenstream_service.engine import Partition
 from eigenstream_service.kafka import Fetched
 from eigenstream_service.kafka.batches.fetch import Fetch
 from eigenstream_service.kafka.batches.unpack import Unpacker
 from eigenstream_service.records import PADDING
 from eigenstream_service.settings.analysis import EngineSettings
+
+
+class OneSchema(SchemaRegistry):
+    def schema(self, frame: bytes) -> AvroSchema:
+        return AvroSchema([json.dumps({"type": "record", "name": "Row", "fields": [{"name": "x", "type": "double"}]})])
 
 
 def fetch_of(values: Sequence[bytes]) -> Fetch:
@@ -27,7 +34,7 @@ def fetch_of(values: Sequence[bytes]) -> Fetch:
 
 
 def read(values: Sequence[bytes], **settings: object) -> None:
-    partition = Partition(EngineSettings.model_validate(settings))
+    partition = Partition(EngineSettings.model_validate(settings), OneSchema([]))
     for event in Unpacker().unpack(fetch_of(values)):
         if isinstance(event, Fetched):
             # As for a dead letter.
@@ -41,3 +48,4 @@ compile_kernels()
 read([json.dumps({f"x{index}": value for index, value in enumerate(row)}).encode() for row in rows.tolist()])
 read([row.astype("<f4").tobytes() for row in rows], format="f32", n_features=16)
 read([row.astype("<f8").tobytes() for row in rows], format="f64", n_features=16)
+read([bytes(5) + row[:1].astype("<f8").tobytes() for row in rows], format="avro")

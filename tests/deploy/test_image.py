@@ -6,6 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+from tests.service.decode.generate_avro import encode, record_of
+from tests.service.decode.mock_registry import MockRegistry
 
 ROOT = Path(__file__).parents[2]
 # In a process of its own, where no other test has used a kernel.
@@ -25,9 +29,20 @@ print(json.dumps({"statuses": statuses, "warmed": len(warmed), "missed": sorted(
 """
 
 
-def test_after_the_warm_up_the_service_needs_no_further_kernel(broker):
+@pytest.fixture
+def registry():
+    with MockRegistry() as running:
+        yield running
+
+
+def test_after_the_warm_up_the_service_needs_no_further_kernel(broker, registry):
     rows = np.random.default_rng(1).normal(size=(600, 40))
+    schema = record_of("Row", x={"type": "array", "items": "double"})
+    frame = registry.register(schema)
     streams = {
+        f"--format=avro --schema-registry-url={registry.url}": [
+            frame + encode(schema, {"x": x}) for x in rows.tolist()
+        ],
         "--format=json": [json.dumps({"id": "a", "x": row}) for row in rows.tolist()] + ["not json"],
         "--half-life=1h": [json.dumps(row) for row in rows.tolist()],
         "--format=f32 --n-features=40 --sketch-size=8": [row.astype("<f4").tobytes() for row in rows],
@@ -42,4 +57,4 @@ def test_after_the_warm_up_the_service_needs_no_further_kernel(broker):
         runs.append(f"{command} --until-caught-up {flags}".split())
     outcome = json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT, json.dumps(runs)], cwd=ROOT))
     assert outcome["warmed"] > 0
-    assert (outcome["statuses"], outcome["missed"]) == ([0] * 4, [])
+    assert (outcome["statuses"], outcome["missed"]) == ([0] * len(streams), [])

@@ -49,7 +49,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 500m, memory: 512Mi}
-            # A replica decodes on one thread and folds on another, so it has no use for a third core.
+            # A replica works on up to four threads. For more speed than two cores give, add replicas.
             limits: {cpu: "2", memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false

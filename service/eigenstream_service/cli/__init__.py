@@ -1,12 +1,12 @@
 """The `eigenstream` command."""
 
-import importlib
 import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
+from eigenstream_service.cli.loading import load
 from eigenstream_service.cli.parser import parse
 from eigenstream_service.errors import UnavailableError, UserError
 
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         name, settings = parse(sys.argv[1:] if arguments is None else arguments, os.environ)
-        status: int = importlib.import_module(f"{__name__}.commands.{name}").execute(settings)
+        status: int = load(f"{__name__}.commands.{name}").execute(settings)
         sys.stdout.flush()
     except (UserError, UnavailableError) as error:
         line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(error))

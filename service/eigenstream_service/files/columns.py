@@ -202,5 +202,5 @@ def _matrix(arrays: list[Any], rows: int) -> NDArray[np.float64]:
         for array in arrays
     ]
     batch = pa.record_batch(doubles, names=[""] * len(doubles))
-    matrix: NDArray[np.float64] = batch.to_tensor(null_to_nan=True).to_numpy()
-    return matrix
+    # NumPy transposes several times as fast as Arrow.
+    return np.ascontiguousarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())

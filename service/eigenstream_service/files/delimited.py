@@ -20,7 +20,7 @@ from eigenstream_service.files.pieces import Reading, Table, shown
 from eigenstream_service.files.source import MAX_LINE, finish_line
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 2**18
-_CHUNK_CHARACTERS, _CHUNK_CHARACTERS_PER_COLUMN = 2**21, 2**10
+_CHUNK_CHARACTERS, _CHUNK_CHARACTERS_PER_COLUMN = 2**22, 2**10
 _THREADS = 2
 
 

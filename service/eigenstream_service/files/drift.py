@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from eigenstream.recipe import LOSSLESS_LIMIT
 from eigenstream_service.messages import Drift
 
 SMALLEST_WINDOW = 64
 # Closing a window costs a fold and often an eigendecomposition, so windows grow with the rows read.
-_WINDOWS_PER_FILE_SO_FAR = 64
+_WINDOWS_PER_FILE_SO_FAR = 32
 
 
 @dataclass
@@ -36,7 +37,9 @@ class DriftLog:
 
     def next_close(self, features: int) -> int:
         """How many rows will have been read when the open window closes."""
-        wanted = max(self.closed_at // _WINDOWS_PER_FILE_SO_FAR, min(features, 1024) // 2)
+        # Reading this many rows takes about as long as decomposing their features' covariance.
+        worthwhile = min(features, LOSSLESS_LIMIT) ** 2 // 256
+        wanted = max(self.closed_at // _WINDOWS_PER_FILE_SO_FAR, min(worthwhile, self.closed_at // 4))
         return self.closed_at + (self.fixed_size or SMALLEST_WINDOW * max(1, wanted // SMALLEST_WINDOW))
 
     def close(self, rows: int, drift: Drift | None) -> None:

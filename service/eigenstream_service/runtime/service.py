@@ -23,7 +23,7 @@ def serve(settings: RunSettings, stopping: threading.Event) -> None:
     metrics, health = Metrics(), Health()
     metrics.ready.set_function(lambda: health.ready() is None)
     with (
-        # Blocks are small: BLAS's own threads would only spin, and the last digits would depend on them.
+        # Whatever the BLAS and its variables: the last digits would depend on its threads.
         threadpool_limits(1, "blas"),
         Cluster.connect(settings) as cluster,
         open_links(settings, cluster, metrics) as links,

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 
+from eigenstream_service.cli.loading import load
 from eigenstream_service.observe import logs
 from eigenstream_service.settings.service import RunSettings
 
@@ -31,8 +32,7 @@ def execute(settings: RunSettings) -> int:
     logs.configure(settings.log_level)
 
     # Imported late, so that a signal during these seconds is already a clean stop.
-    from eigenstream_service.runtime import serve
-
+    runtime = load("eigenstream_service.runtime")
     if not stopping.is_set():
-        serve(settings, stopping)
+        runtime.serve(settings, stopping)
     return 0

@@ -22,6 +22,8 @@ from eigenstream_service.kafka.internals.transport import padded
 # No more is asked for while this much waits in the queue.
 READ_AHEAD_BYTES = 8 << 20
 _RETRY_SECONDS = 0.1
+# A reader that has caught up lets records gather this long: a fetch of five costs as much as one of five hundred.
+_LINGER_SECONDS = 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,17 +77,26 @@ class RawFetcher(Fetcher):  # type: ignore[misc]
 
     async def _keep_fetching(self) -> None:
         while True:
+            before = self._bytes_in
             self.fetched_records()
             self._check_for_truncation()
             if self._troubled:  # an error comes back at once, so asking again at once would spin
                 self._troubled = False
                 await self._net.sleep(_RETRY_SECONDS)
                 continue
+            if self._bytes_in > before and self._caught_up():
+                await self._net.sleep(_LINGER_SECONDS)
             if self._bytes_in - self._bytes_out <= READ_AHEAD_BYTES:
                 await self._ask()
             # A partition whose leader is unknown or away has no response to wake us.
             waiting = len(self._nodes_with_pending_fetch_requests) < len(self._leaders())
             await self._wakeup(_RETRY_SECONDS if waiting else 1)
+
+    def _caught_up(self) -> bool:
+        return all(
+            self._subscriptions.position(each).offset >= self.end_offsets_seen.get(each.partition, 0)
+            for each in self._subscriptions.fetchable_partitions()
+        )
 
     def _leaders(self) -> set[int | None]:
         return set(map(self._client.cluster.leader_for_partition, self._subscriptions.assigned_partitions()))
