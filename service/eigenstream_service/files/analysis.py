@@ -37,7 +37,8 @@ class _Run:
     def __init__(self, settings: AnalyzeSettings) -> None:
         self._settings = settings
         self._partition, self._results = Partition(settings), Results(settings)
-        self.reading = Reading(settings, self._partition.decoder.reason_to_ignore, settings.features)
+        decoder = self._partition.decoder
+        self.reading = Reading(settings, decoder.reason_to_ignore, settings.features, decoder.pinned)
         self._guard, self._drift = FailureGuard(settings), DriftLog(settings.drift_window)
         self._refusals: dict[str, str] = {}
 

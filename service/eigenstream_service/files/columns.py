@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eigenstream_service.errors import UserError
-from eigenstream_service.files.numbers import Number, bare, missing_cells, read_number
+from eigenstream_service.files.numbers import Number, are_spreadsheet_dates, bare, missing_cells, read_number
 from eigenstream_service.files.pieces import Reading, Table, shown
 from eigenstream_service.files.times import timestamps
 from eigenstream_service.settings.analysis import MAX_FEATURES
@@ -97,6 +97,9 @@ class Columns:
         if not cells:
             return
         numbers = [read_number(cell) for cell in cells]
+        if are_spreadsheet_dates(column.name, numbers) and not self._reading.pinned(column.name):
+            self._leave_out(column, "dates, as a spreadsheet's day numbers")
+            return
         units = Counter(number.unit for number in numbers if number)
         unit = units.most_common(1)[0][0] if units else ""
         texts = [cell for cell, number in zip(cells, numbers, strict=True) if not number or number.unit != unit]

@@ -11,6 +11,8 @@ _WORDS = {"true": 1.0, "false": 0.0} | {
 }
 _GAPS = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 _WITHOUT_GAPS = str.maketrans("", "", _GAPS)
+_DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:date(time)?)(?![a-z])|(?<=[a-z])Date(?![a-z])")
+_FIRST_DAY, _LAST_DAY = 10_000, 75_000  # the years 1927 to 2105
 _PARTS = re.compile(
     r"(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?"
     rf"(?P<digits>[-+]?[.,]?\d(?:[\d.,]|[{_GAPS}](?=\d))*(?:[eE][-+]?\d+)?)"
@@ -38,6 +40,12 @@ def missing_cells(extra: Iterable[str]) -> frozenset[str]:
     """The cells that mean missing, in their usual letter cases."""
     usual = [*_MISSING, *_SPREADSHEET_ERRORS]
     return frozenset([*usual, *map(str.upper, usual), *map(str.title, usual), "NaN", *map(bare, extra)])
+
+
+def are_spreadsheet_dates(name: str, numbers: Iterable[Number | None]) -> bool:
+    """Whether a column named like a date holds days since 1900, as one does that has lost its format."""
+    days = (number and (number.point or number.comma) for number in numbers)
+    return bool(_DATE_NAME.search(name)) and all(day and _FIRST_DAY <= day < _LAST_DAY for day in days)
 
 
 def bare(cell: str) -> str:

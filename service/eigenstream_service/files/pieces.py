@@ -77,6 +77,8 @@ class Reading:
     unwanted: Callable[[str], str | None]
     """Why a column of this name is no feature, whatever it holds."""
     position_names: Sequence[str] = ()
+    pinned: Callable[[str], bool] = lambda _: False
+    """Whether the user asked for the column by name."""
     ignored: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     place: str = "line"

@@ -135,6 +135,15 @@ def test_a_column_of_codes_and_numbers_is_ignored_with_a_warning(tmp_path):
     assert "'ticket' was ignored" in reading.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "is_date"),
+    [("Order Date", 45658, True), ("dueDate", 45658.5, True), ("days_to_date", 3, False), ("updates", 45658, False)],
+)
+def test_dates_that_lost_their_format_are_ignored_by_name_and_range(tmp_path, name, first, is_date):
+    names, _, reading = table_of(saved(tmp_path, with_column(name, lambda i: first + i % 7)))
+    assert (name not in names, name in reading.ignored) == (is_date, is_date)
+
+
 @pytest.mark.usefixtures("small_chunks")
 class TestFarPastTheSample:
     WHOLE = "a;b\n" + "".join(f"{i % 7};{i % 5}\n" for i in range(5000))

@@ -45,6 +45,7 @@ def feed(cluster, topic, done):
         else:
             value, good = pool[index * 7 % len(pool)], good + 1
         producer.produce(topic, value, partition=index % PARTITIONS)
+        producer.poll(0)
         if index % 20 == 0 and done.wait(0.05):
             break
     assert producer.flush(120) == 0

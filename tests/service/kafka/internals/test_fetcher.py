@@ -89,3 +89,15 @@ def test_an_error_that_comes_back_at_once_is_not_asked_for_in_a_spin(broker, mon
         broker.delete_topic(topic)
         follower.until(lambda: len(fetches) > 10)
         assert len(fetches) < 20 * (time.monotonic() - started)
+
+
+def test_a_trickle_of_records_is_fetched_many_at_a_time(broker, cluster, monkeypatch):
+    topic, producer = broker.create_topic(), broker.producer({"linger.ms": 0})
+    with Follower(cluster, topic) as follower:
+        follower.until(lambda: follower.owned)
+        fetches, started = watch_requests(follower, monkeypatch), time.monotonic()
+        for _ in range(200):
+            broker.send(topic, [b"[1]"], producer=producer)
+            follower.step(0)
+        follower.read_to({0: 200})
+        assert len(fetches) < 3 + 30 * (time.monotonic() - started)
