@@ -91,4 +91,4 @@ def naming_failures(settings: FileSettings) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if error.name not in ("duckdb", "pyarrow"):
             raise
-        raise UserError(f"reading {name} needs {error.name}: pip install 'eigenstream[files]'") from None
+        raise UserError(f"reading {name} needs {error.name}: install with the extra, as eigenstream[files]") from None
