@@ -13,7 +13,7 @@ class Cell:
     features: int = 128
     form: str = "objects"
     partitions: int = 4
-    codec: str | None = None
+    codec: str = "none"
     batch_records: tuple[int, int] | None = None  # Fewest and most; None is as full as librdkafka makes them.
     tls: bool = False
     plain: bool = False  # Plain JSON or f32: the cells of the geometric mean.

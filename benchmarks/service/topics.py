@@ -13,10 +13,10 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from benchmarks.service.cells import Cell
 from benchmarks.service.records import pool
 from tests.support.broker import Broker, unique_name
+from tests.support.record_batches import CODECS
 
 # librdkafka's defaults for a producer that has plenty to send.
 _BATCH_BYTES, _BATCH_RECORDS = 1_000_000, 10_000
-_CODECS = {None: 0, "lz4": 3, "zstd": 4}
 _PRODUCE, _VERSION = 0, 7
 _IN_FLIGHT = 16
 
@@ -76,7 +76,7 @@ def _batches(values: list[bytes], cell: Cell) -> Iterator[tuple[bytes, int]]:
     random, now, start = np.random.default_rng(11), int(time.time() * 1000), 0
     while start < len(values):
         most = random.integers(*cell.batch_records, endpoint=True) if cell.batch_records else _BATCH_RECORDS
-        builder = DefaultRecordBatchBuilder(2, _CODECS[cell.codec], False, -1, -1, -1, _BATCH_BYTES)
+        builder = DefaultRecordBatchBuilder(2, CODECS[cell.codec], False, -1, -1, -1, _BATCH_BYTES)
         count = 0
         for value in values[start : start + most]:
             if builder.append(count, now, None, value, []) is None:

@@ -1,7 +1,10 @@
 """Record batches as bytes, from kafka-python's own builder, with whatever header a test needs."""
 
+import cramjam
+import kafka.codec
 import numpy as np
 from crc32c import crc32c
+from kafka.record import default_records
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from eigenstream_service.kafka.batches.fetch import Fetch
@@ -9,6 +12,11 @@ from eigenstream_service.kafka.batches.layout import CHECKSUMMED_FROM, HEADER, H
 from eigenstream_service.records import PADDING
 
 CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
+
+# kafka-python's own LZ4 comes from a package that has no wheel for the newest Python.
+kafka.codec.has_lz4 = lambda: True
+default_records.lz4_encode = lambda data: bytes(cramjam.lz4.compress(data, level=1, block_linked=False))
+default_records.lz4_decode = lambda data: bytes(cramjam.lz4.decompress(data))
 
 
 def build(records, codec=0):
