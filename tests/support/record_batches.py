@@ -13,9 +13,16 @@ from eigenstream_service.records import PADDING
 
 CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 
+
+def _lz4_frame(data):
+    frame = cramjam.lz4.Compressor(level=1, block_linked=False)
+    frame.compress(data)
+    return bytes(frame.finish())
+
+
 # kafka-python's own LZ4 comes from a package that has no wheel for the newest Python.
 kafka.codec.has_lz4 = lambda: True
-default_records.lz4_encode = lambda data: bytes(cramjam.lz4.compress(data, level=1, block_linked=False))
+default_records.lz4_encode = _lz4_frame
 default_records.lz4_decode = lambda data: bytes(cramjam.lz4.decompress(data))
 
 

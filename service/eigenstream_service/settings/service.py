@@ -16,13 +16,13 @@ class RunSettings(HttpSettings, EngineSettings, TopicSettings):
 
     until_caught_up: bool = False
     """Take every partition, read to the end offsets seen at start, publish, checkpoint and exit."""
-    publish_interval: Duration = Field(default="1s")
+    publish_interval: Annotated[Duration, Field(default="1s")]
     """How often importance is published while records arrive."""
-    snapshot_interval: Duration = Field(default="10s")
+    snapshot_interval: Annotated[Duration, Field(default="10s")]
     """How often a PCA snapshot is published while records arrive. It is also the drift window."""
-    checkpoint_interval: Duration = Field(default="5s")
+    checkpoint_interval: Annotated[Duration, Field(default="5s")]
     """How often changed partitions are saved to the state topic."""
-    checkpoint_bandwidth: Bandwidth = Field(default="1MB/s")
+    checkpoint_bandwidth: Annotated[Bandwidth, Field(default="1MB/s")]
     """What one replica may write to the state topic on average. The interval stretches to fit."""
     dead_letter: Literal["full", "headers", "off"] = "full"
     """What the dead-letter topic gets of a bad record: all of it, only its reason and origin, or nothing."""

@@ -11,7 +11,7 @@ from eigenstream_service.settings.connection import TopicSettings
 class HttpSettings(Settings):
     """Serving HTTP"""
 
-    http_address: Address = Field(default="127.0.0.1:9464")
+    http_address: Annotated[Address, Field(default="127.0.0.1:9464")]
     """Where the dashboard, /metrics, /healthz and /readyz listen."""
     expose_dashboard: bool = False
     """Serve the dashboard on an address other than loopback too. It has no login: whoever reaches the
