@@ -38,7 +38,7 @@ def checkpoints(broker: Broker, options: Namespace) -> None:
     rates = []
     for label, own in zip(settings, zip(*runs, strict=True), strict=True):
         rates.append(statistics.median(run.rate for run in own))
-        print(f"{topic.cell.label}, {label}: {rates[-1]:,.0f} records a second over {own[0].seconds:.1f} s")
+        print(f"{topic.cell.label}, {label}: {rates[-1]:,.0f} records a second")
     print(f"with over without: {rates[0] / rates[1]:.1%}")
 
 

@@ -27,6 +27,9 @@ class Pending:
 
     def feed(self, rows: Rows, weights: Floats | None, times: Floats | None, size: int, fold: Fold) -> None:
         """Pass each block of `size` rows that these complete to `fold`, and keep the rest."""
+        if self.count + len(rows) < size:
+            self.append(rows, weights, times, size)
+            return
         start = 0
         while start < len(rows):
             cut = slice(start, min(len(rows), start + size - self.count))

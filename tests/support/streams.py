@@ -50,7 +50,7 @@ def latest(broker, topic, records):
 
 
 def settings_for(broker, topic, **settings):
-    return RunSettings(bootstrap_server=broker.bootstrap, topic=topic, http_address="127.0.0.1:0", **settings)
+    return RunSettings(bootstrap_server=broker.bootstrap, topic=topic, **{"http_address": "127.0.0.1:0"} | settings)
 
 
 def catch_up(broker, topic, **settings):

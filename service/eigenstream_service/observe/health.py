@@ -26,5 +26,5 @@ class Health:
 
     def ready(self) -> str | None:
         if self._obstacle is None and not self.connected():
-            return "waiting for the brokers or for the consumer group"
+            return "waiting for the brokers, the consumer group or the stored state"
         return self._obstacle or self.alive()

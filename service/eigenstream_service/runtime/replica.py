@@ -36,6 +36,7 @@ class Replica:
         self._claims: dict[int, Claim] = {}
         self._released: dict[int, Partition] = {}
         self._assigned: set[int] | None = None
+        self._restored = False
         self._strayed: dict[int, OutOfRange] = {}
         self._publisher: Publisher | None = None
         self._obstacle: str | None = None
@@ -47,7 +48,7 @@ class Replica:
         dead_letters = DeadLetters(settings, links.writer, links.metrics, links.limits.dead_letter)
         self._intake = Intake(settings, dead_letters, links.metrics)
         self._checkpointer = Checkpointer(links, self._intake, commit)
-        health.connected = lambda: self._reader.healthy
+        health.connected = lambda: self._restored and self._reader.healthy
 
     def run(self) -> None:
         with closing(self._reader), closing(self._intake):
@@ -139,6 +140,7 @@ class Replica:
 
     def _release(self) -> None:
         """Stop working on every partition. Most come straight back, so the saved ones are kept at hand."""
+        self._restored = False
         with suppress(UnavailableError):
             self._intake.settle()
         self._released |= {number: claim.partition for number, claim in self._claims.items() if not claim.unsaved}
@@ -167,6 +169,7 @@ class Replica:
         offsets = {number: claim.saved_offset for number, claim in claims.items()}
         for number, offset in offsets.items():
             self._reader.start(number, offset)
+        self._restored = True
         log.info("Reading.", extra={"generation": self._generation, "offsets": offsets, "publisher": 0 in numbers})
 
     def _check_generation(self) -> None:

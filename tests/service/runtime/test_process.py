@@ -2,11 +2,14 @@
 
 import json
 
+import httpx
 import pytest
 
+from eigenstream_service.runtime import replica
+from eigenstream_service.state import StateStore
 from tests.support.java_cluster import free_ports
 from tests.support.service import Service, eigenstream
-from tests.support.streams import QUICK_FLAGS, SHORT_SESSION, catch_up, latest, sample, spread
+from tests.support.streams import QUICK_FLAGS, SHORT_SESSION, catch_up, latest, running, sample, spread
 
 
 def test_it_reports_its_work_and_saves_it_on_sigterm(broker):
@@ -72,3 +75,18 @@ def test_a_missing_broker_or_topic_is_one_line_and_status_2(broker, missing):
     [line] = done.stderr.splitlines()
     assert ("no-such-topic" if missing == "topic" else address) in line
     assert not any(name.startswith("no-such-topic") for name in broker.topics())
+
+
+def test_it_is_not_ready_until_its_partitions_are_restored(broker, monkeypatch):
+    topic, load, seen, [port] = broker.create_topic(), StateStore.load, [], free_ports(1)
+
+    def load_and_probe(store, number):
+        seen.append(httpx.get(f"http://127.0.0.1:{port}/readyz", trust_env=False).status_code)
+        return load(store, number)
+
+    # The loop turns while the group forms, as it does behind a broker's initial delay.
+    monkeypatch.setattr(replica, "_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(StateStore, "load", load_and_probe)
+    with running(broker, topic, http_address=f"127.0.0.1:{port}") as wait_for:
+        wait_for(lambda: seen and httpx.get(f"http://127.0.0.1:{port}/readyz", trust_env=False).status_code == 200)
+    assert seen == [503]
