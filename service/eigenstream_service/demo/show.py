@@ -14,9 +14,11 @@ from eigenstream_service import runtime
 from eigenstream_service.demo.broker import CLIENT_OPTION, embedded_broker
 from eigenstream_service.demo.producer import produce
 from eigenstream_service.demo.sample import TOPIC, Machine
+from eigenstream_service.engine import Partition
 from eigenstream_service.errors import UserError
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.kafka import Cluster
+from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.settings.viewing import DemoSettings, HttpSettings
 from eigenstream_service.terminal.live import show_live
@@ -42,12 +44,13 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
         with (
             Cluster.connect(service) as cluster,
             closing(Follower(cluster, service)) as follower,
-            ThreadPoolExecutor(2, "demo") as pool,
+            ThreadPoolExecutor(3, "demo") as pool,
         ):
             cluster.ensure_topic(TOPIC, 4, {})
             # However slow the start, the bearing lasts until there is a baseline to drift from.
             machine = Machine(ageing=lambda: bool(follower.board.drift_scores))
             jobs = [pool.submit(runtime.serve, service, stopping), pool.submit(produce, cluster, machine, stopping)]
+            pool.submit(_compile, service)
             for job in jobs:
                 job.add_done_callback(lambda _: stopping.set())
             try:
@@ -61,6 +64,14 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
                 stopping.set()
         for job in jobs:
             job.result()
+
+
+def _compile(settings: RunSettings) -> None:
+    """On a first start, compile the kernels during the three seconds that the broker takes over the join."""
+    machine, partition = Machine(), Partition(settings)
+    batch = Batch.of([Record(offset, 0, machine.message(0)) for offset in range(32)])
+    partition.add(partition.take(batch), batch.next_offset)
+    partition.view()
 
 
 def _story(machine: Machine) -> Text:
