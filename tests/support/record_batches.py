@@ -4,6 +4,7 @@ import cramjam
 import kafka.codec
 import numpy as np
 from crc32c import crc32c
+from kafka import KafkaProducer
 from kafka.record import default_records
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
@@ -22,6 +23,7 @@ def _lz4_frame(data):
 
 # kafka-python's own LZ4 comes from a package that has no wheel for the newest Python.
 kafka.codec.has_lz4 = lambda: True
+KafkaProducer._COMPRESSORS["lz4"] = (kafka.codec.has_lz4, CODECS["lz4"])
 default_records.lz4_encode = _lz4_frame
 default_records.lz4_decode = lambda data: bytes(cramjam.lz4.decompress(data))
 

@@ -132,6 +132,13 @@ def test_a_wrong_login_or_certificate_is_named_and_no_secret_shows(secured, read
     assert "hunter2" not in f"{refusal.value} {caplog.text}"
 
 
+def test_a_wrong_password_is_named_on_the_first_attempt_however_soon_the_broker_hangs_up(secured, write):
+    file = write(SCRAM + TRUST + "reconnect.backoff.ms=60000\nreconnect.backoff.max.ms=60000", password="hunter2")
+    for _ in range(8):
+        with pytest.raises(UserError, match="refused the login"):
+            connect(secured.address("SASL_SSL"), file=file)
+
+
 def least_acls(topic):
     """As docs/security.md lists them."""
     yield "topic", topic, "Read"

@@ -43,6 +43,9 @@ class TcpTransport(KafkaTCPTransport):  # type: ignore[misc]
                 connection.data_received(frame.data[:size])
                 del frame  # or it would stay allocated until the next response
         except Exception as error:
+            if connection.initializing:
+                # A refused login is an answer and then a close. Whoever waits for the answer must see it first.
+                await self._net.sleep(0.01)
             self.abort(connection_error(error))
 
     async def _fill(self, room: memoryview) -> None:
