@@ -12,7 +12,7 @@ import yaml
 from eigenstream_service.cli.catalogue import COMMANDS
 from eigenstream_service.cli.flags import options
 from eigenstream_service.cli.parser import parse
-from tests.support.programs import program
+from tests.support.programs import missing, program
 
 ROOT = Path(__file__).parents[2]
 KUBERNETES = ROOT / "deploy/kubernetes"
@@ -33,6 +33,8 @@ def settings_of(arguments, variables):
 def services():
     found = program("docker-compose", "docker")
     command = [found, "compose"] if Path(found).stem == "docker" else [found]
+    if subprocess.run([*command, "version"], capture_output=True).returncode:
+        missing("Docker's compose plugin")
     output = subprocess.check_output([*command, "config", "--format", "json"], cwd=ROOT)
     return json.loads(output)["services"]
 
