@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.service.cells import Cell
 from benchmarks.service.records import avro_schema
-from benchmarks.service.registry import serving
 from benchmarks.service.timing import Job, Run, Stopwatch
+from tests.service.decode.mock_registry import MockRegistry
 from tests.support.broker import unique_name
 from tests.support.service import Service
 
@@ -23,8 +23,9 @@ def started(cell: Cell, bootstrap: str, topic: str, *flags: str) -> Iterator[Ser
         if cell.form == "f32":
             flags += ("--format", "f32", "--n-features", str(cell.features))
         elif cell.form == "avro":
-            url = stack.enter_context(serving(avro_schema(cell)))
-            flags += ("--format", "avro", "--schema-registry-url", url)
+            registry = stack.enter_context(MockRegistry())
+            registry.register(avro_schema(cell))
+            flags += ("--format", "avro", "--schema-registry-url", registry.url)
         yield stack.enter_context(Service(bootstrap, topic, *flags))
 
 

@@ -12,7 +12,7 @@ import orjson
 
 from benchmarks.service.cells import Cell
 
-SCHEMA_ID = 1
+SCHEMA_ID = 1  # the first that a registry gives out
 _POOL_VALUES = 2_000_000
 
 
