@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from eigenstream_service.cli.loading import load
+from eigenstream_service.cli.loading import load, tune_process
 from eigenstream_service.cli.parser import parse
 from eigenstream_service.errors import UnavailableError, UserError
 
@@ -19,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         name, settings = parse(sys.argv[1:] if arguments is None else arguments, os.environ)
+        tune_process()
         status: int = load(f"{__name__}.commands.{name}").execute(settings)
         sys.stdout.flush()
     except (UserError, UnavailableError) as error:

@@ -7,7 +7,7 @@ import threading
 import time
 import urllib.request
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -29,15 +29,9 @@ _NOT_FOUND = (40401, 40402, 40403)  # no such subject, version or schema
 class SchemaRegistry:
     """Servers are URLs, each with its Authorization header or None, and are tried in turn."""
 
-    def __init__(
-        self,
-        servers: list[tuple[str, str | None]],
-        tls: ssl.SSLContext | None = None,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
+    def __init__(self, servers: list[tuple[str, str | None]], tls: ssl.SSLContext | None = None) -> None:
         self._servers = servers
         self._opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=tls))
-        self._clock = clock
         self._fetching = threading.Lock()
         self._schemas: dict[bytes, AvroSchema] = {}
         self._refused: dict[bytes, tuple[float, Reason, str]] = {}
@@ -50,7 +44,7 @@ class SchemaRegistry:
             return self._schemas.get(frame) or self._fetch(frame)
 
     def _fetch(self, frame: bytes) -> AvroSchema:
-        if frame in self._refused and self._clock() < self._refused[frame][0]:
+        if frame in self._refused and time.monotonic() < self._refused[frame][0]:
             raise RefusalError(*self._refused[frame][1:])
         for memory in (self._schemas, self._refused):
             if len(memory) >= _MAX_REMEMBERED:
@@ -63,7 +57,7 @@ class SchemaRegistry:
             self._collect(f"/schemas/{identity}", texts, set())
             schema = self._schemas[frame] = AvroSchema(list(texts.values()))
         except RefusalError as refusal:
-            self._refused[frame] = (self._clock() + _REFUSAL_SECONDS, refusal.reason, refusal.detail)
+            self._refused[frame] = (time.monotonic() + _REFUSAL_SECONDS, refusal.reason, refusal.detail)
             raise
         return schema
 
@@ -165,13 +159,6 @@ def _server(url: str, properties: Mapping[str, str]) -> tuple[str, str | None]:
         authorization = "Basic " + base64.b64encode(login.encode()).decode()
     elif token := setting("bearer.auth.token"):
         authorization = "Bearer " + quote(token, safe="+/=")
-    elif source := next(
-        (
-            f"{kind}.auth.credentials.source"
-            for kind in ("basic", "bearer")
-            if setting(f"{kind}.auth.credentials.source")
-        ),
-        None,
-    ):
+    elif source := next(filter(setting, ("basic.auth.credentials.source", "bearer.auth.credentials.source")), None):
         raise UserError(f"client setting {source} needs basic.auth.user.info or bearer.auth.token beside it")
     return f"{parts.scheme}://{host}{parts.path.rstrip('/')}", authorization

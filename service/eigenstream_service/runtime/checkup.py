@@ -88,20 +88,22 @@ class Checkup:
 
     def _state(self) -> str:
         settings, cluster = self._settings, self._cluster
-        if cluster.describe(settings.state_topic) is None:
-            generations.refuse_lost_state(cluster, settings)
-            return "none yet"
-        with closing(cluster.writer()) as writer, closing(cluster.tail(settings.state_topic)) as tail:
-            store = StateStore(settings, StateLog(settings.state_topic, tail, writer), self._registry)
-            store.log.catch_up()
-        store.verify()
-        if store.generation < 0:
+        store = self._read_store() if cluster.describe(settings.state_topic) else None
+        if store is None or store.generation < 0:
             generations.refuse_lost_state(cluster, settings)
             return "none yet"
         store.check_input(cluster.require(settings.topic))
         self._starts = {number: max(at, store.origin.starts.get(number, 0)) for number, at in self._starts.items()}
         behind = sum(max(0, end - store.load(number).next_offset) for number, end in self._ends.items())
         return f"generation {store.generation}, which fits these settings; {behind:,} offsets are still to be read"
+
+    def _read_store(self) -> StateStore:
+        settings, cluster = self._settings, self._cluster
+        with closing(cluster.writer()) as writer, closing(cluster.tail(settings.state_topic)) as tail:
+            store = StateStore(settings, StateLog(settings.state_topic, tail, writer), self._registry)
+            store.log.catch_up()
+        store.verify()
+        return store
 
     def _first_batches(self) -> Iterator[tuple[int, Batch]]:
         stops = {number: min(self._ends.get(number, 0), start + SAMPLE) for number, start in self._starts.items()}

@@ -48,9 +48,9 @@ class Intake:
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def offer(self, number: int, claim: Claim, event: Fetched | Oversized) -> None:
+    def offer(self, claim: Claim, event: Fetched | Oversized) -> None:
         claim.offer(event)
-        self._start(number, claim)
+        self._start(event.partition, claim)
 
     def work(self, claims: Mapping[int, Claim], idle: bool) -> None:
         """Report the steps that are done. Wait for one if too many are under way, or if the caller is `idle`."""

@@ -125,7 +125,7 @@ class Replica:
         elif isinstance(event, OutOfRange):
             self._strayed[event.partition] = event
         else:
-            self._intake.offer(event.partition, self._claims[event.partition], event)
+            self._intake.offer(self._claims[event.partition], event)
 
     def _revoke(self, _: set[int]) -> None:
         """Save before the next owner loads. Should that fail, the next owner reads some records again."""
