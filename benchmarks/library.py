@@ -19,10 +19,10 @@ from sklearn.decomposition import PCA, IncrementalPCA
 from threadpoolctl import threadpool_limits
 
 from eigenstream import FeatureImportance, FrequentDirections, WeightedPCA
-from eigenstream.accumulator import Accumulator
 from eigenstream.arrays import Floats
-from eigenstream.recipe import Recipe
-from eigenstream.summary import Summary
+from eigenstream.summary.accumulator import Accumulator
+from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.summary import Summary
 
 # Features, sketch size, rows per call, and rows in a run of ours.
 SKETCH_CASES = [
@@ -120,7 +120,7 @@ def gram_case(runs: int, m: int) -> None:
     rows = records(max(2**23 // m, 8192), m, np.float32)
 
     def ours() -> Summary:
-        accumulator = Accumulator(Recipe())
+        accumulator = Accumulator(SummaryConfig())
         for part in blocks(rows, 4096):
             accumulator.add(part)
         return accumulator.summary()

@@ -11,9 +11,12 @@ from pydantic import BaseModel
 
 from eigenstream_service.cli.catalogue import COMMANDS
 from eigenstream_service.cli.flags import Option, options
-from eigenstream_service.engine import REASONS
-from eigenstream_service.messages import Drift, ImportanceResult, PcaResult, Result
+from eigenstream_service.messages.drift import Drift
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
+from eigenstream_service.messages.result import Result
 from eigenstream_service.observe.metrics import Metrics
+from eigenstream_service.pipeline.partition import REASONS
 from eigenstream_service.runtime.dead_letters import HEADER_PREFIX, HEADERS
 
 FOLDER = Path(__file__).parent / "reference"

@@ -12,6 +12,13 @@ def pytest_addoption(parser):
     parser.addoption("--fault-brokers", type=int, default=1, help="how many brokers the fault run has")
 
 
+def pytest_collection_modifyitems(items):
+    """Mark the tests that need no broker, so that `-m quick` runs them alone."""
+    for item in items:
+        if not ({"broker", "secured", "own_cluster"} & set(item.fixturenames) or item.get_closest_marker("slow")):
+            item.add_marker("quick")
+
+
 @contextmanager
 def _running(start):
     from tests.support.java_cluster import NoKafkaError

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from eigenstream.estimators.drift import DriftMonitor
     from eigenstream.estimators.importance import FeatureImportance
     from eigenstream.estimators.pca import WeightedPCA
-    from eigenstream.frequent_directions import FrequentDirections
+    from eigenstream.sketch.frequent_directions import FrequentDirections
 
 __all__ = ["DriftMonitor", "DriftReport", "FeatureImportance", "FrequentDirections", "WeightedPCA"]
 
@@ -17,7 +17,7 @@ _HOMES = {
     "DriftMonitor": "estimators.drift",
     "DriftReport": "drift",
     "FeatureImportance": "estimators.importance",
-    "FrequentDirections": "frequent_directions",
+    "FrequentDirections": "sketch.frequent_directions",
     "WeightedPCA": "estimators.pca",
 }
 

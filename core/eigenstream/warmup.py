@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from eigenstream.recipe import Recipe
-from eigenstream.summary import Summary
+from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.summary import Summary
 
 
 def compile_kernels() -> None:
     """Run every kernel behind `Summary` once, on each type of row that it takes."""
-    summary = Summary(Recipe(), 8)
+    summary = Summary(SummaryConfig(), 8)
     for dtype in (np.float64, np.float32):
         summary.fold(np.eye(8, dtype=dtype))
     summary.merge(summary.reindexed(np.arange(8)[::-1], 8))

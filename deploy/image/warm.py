@@ -8,13 +8,13 @@ from kafka.record import MemoryRecordsBuilder
 
 from eigenstream.warmup import compile_kernels
 from eigenstream_service.decode import SchemaRegistry
-from eigenstream_service.decode.avro import AvroSchema
-from eigenstream_service.engine import Partition
+from eigenstream_service.decode.formats.avro import AvroSchema
 from eigenstream_service.kafka import Fetched
 from eigenstream_service.kafka.batches.fetch import Fetch
 from eigenstream_service.kafka.batches.unpack import Unpacker
+from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.records import PADDING
-from eigenstream_service.settings.analysis import EngineSettings
+from eigenstream_service.settings.pipeline import PipelineSettings
 
 
 class OneSchema(SchemaRegistry):
@@ -34,12 +34,12 @@ def fetch_of(values: Sequence[bytes]) -> Fetch:
 
 
 def read(values: Sequence[bytes], **settings: object) -> None:
-    partition = Partition(EngineSettings.model_validate(settings), OneSchema([]))
+    partition = Partition(PipelineSettings.model_validate(settings), OneSchema([]))
     for event in Unpacker().unpack(fetch_of(values)):
         if isinstance(event, Fetched):
             # As for a dead letter.
             event.batch.record(0)
-            partition.add(partition.take(event.batch), event.batch.next_offset)
+            partition.read(event.batch)
     partition.view()
 
 

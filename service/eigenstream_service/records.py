@@ -25,6 +25,16 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
+class Oversized:
+    """One Kafka batch was skipped, because it cannot be unpacked within the limits."""
+
+    partition: int
+    first_offset: int
+    next_offset: int
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
 class Batch:
     """Consecutive records of one partition, as columns of shape (n,).
 

@@ -6,7 +6,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from eigenstream import FrequentDirections, frequent_directions
+from eigenstream import FrequentDirections
+from eigenstream.sketch import frequent_directions
 
 
 def noise(rng, m, n):

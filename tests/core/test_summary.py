@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from eigenstream.accumulator import Accumulator
+from eigenstream.answers.spectrum import Spectrum
 from eigenstream.encoding import NewerFormatError, encode
-from eigenstream.recipe import Recipe
-from eigenstream.spectrum import Spectrum
-from eigenstream.summary import Summary
+from eigenstream.summary.accumulator import Accumulator
+from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.summary import Summary
 from tests.support.planted import grouped, in_wild_units
 
 
-def summary_of(rows, weights=None, times=None, **recipe):
-    accumulator = Accumulator(Recipe(**recipe))
+def summary_of(rows, weights=None, times=None, **config):
+    accumulator = Accumulator(SummaryConfig(**config))
     accumulator.add(rows, weights, times)
     return accumulator.summary()
 
@@ -66,8 +66,8 @@ def test_the_published_bound_is_true_across_partitions(order, half_life, m):
         "sorted": rows[np.argsort(rows[:, 0])],
     }[order]
     rows, weights, times = in_wild_units(rng, rows), rng.uniform(0.1, 3, 3000), np.arange(3000.0)
-    recipe = {"sketch_size": 8, "half_life": half_life, "spike_limit": 0, "block_size": 256}
-    spectrum = spectrum_of(merged([summary_of(rows[p::3], weights[p::3], times[p::3], **recipe) for p in range(3)]))
+    config = {"sketch_size": 8, "half_life": half_life, "spike_limit": 0, "block_size": 256}
+    spectrum = spectrum_of(merged([summary_of(rows[p::3], weights[p::3], times[p::3], **config) for p in range(3)]))
     aged = weights * 2 ** ((times - times.max()) / (half_life or np.inf))
     lost = np.linalg.eigvalsh(correlation(rows, aged) - spectrum.covariance())
     assert -1e-9 < lost[0] < lost[-1] <= spectrum.error_bound + 1e-9
@@ -110,7 +110,7 @@ def test_ids_and_jittery_clocks_are_counters_and_wandering_sensors_are_not():
 def test_a_stream_that_widens_past_the_lossless_limit_starts_shrinking_within_its_bound():
     rows = grouped(np.random.default_rng(4), 600, 1100)
     rows[:256, 1000:] = np.nan
-    accumulator = Accumulator(Recipe())
+    accumulator = Accumulator(SummaryConfig())
     accumulator.add(rows[:256, :1000])
     assert accumulator.summary().lossless
     accumulator.add(rows[256:])
@@ -122,27 +122,32 @@ def test_a_stream_that_widens_past_the_lossless_limit_starts_shrinking_within_it
     assert np.linalg.norm(np.corrcoef(filled.T) - spectrum.covariance(), 2) <= spectrum.error_bound
 
 
-RECIPES = [Recipe(), Recipe(sketch_size=4, half_life=50), Recipe(classic=True), Recipe("none", absent_is_zero=True)]
+RECIPES = [
+    SummaryConfig(),
+    SummaryConfig(sketch_size=4, half_life=50),
+    SummaryConfig(classic=True),
+    SummaryConfig("none", absent_is_zero=True),
+]
 
 
 @pytest.mark.parametrize("m", [6, 300])
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_neither_calls_nor_looks_nor_restores_change_a_bit(recipe, m):
+@pytest.mark.parametrize("config", RECIPES)
+def test_neither_calls_nor_looks_nor_restores_change_a_bit(config, m):
     rng = np.random.default_rng(5)
     rows, weights, times = rng.normal(size=(1000, m)), rng.random(1000), rng.uniform(0, 200, 1000)
     given = rows.copy()
-    calm, restless = Accumulator(recipe), Accumulator(recipe)
+    calm, restless = Accumulator(config), Accumulator(config)
     calm.add(given, weights, times)
     for part in np.split(np.arange(1000), np.sort(rng.integers(1000, size=8))):
         restless.add(rows[part], weights[part], times[part])
         restless.summary()
-        restless = Accumulator.from_bytes(restless.to_bytes(), recipe)
+        restless = Accumulator.from_bytes(restless.to_bytes(), config)
     assert restless.to_bytes() == calm.to_bytes()
     np.testing.assert_array_equal(given, rows)
 
 
 def test_a_summary_that_was_handed_out_stays_as_it_was():
-    rows, accumulator = np.random.default_rng(6).normal(size=(256, 4)), Accumulator(Recipe(block_size=64))
+    rows, accumulator = np.random.default_rng(6).normal(size=(256, 4)), Accumulator(SummaryConfig(block_size=64))
     accumulator.add(rows)
     earlier = accumulator.summary()
     saved = earlier.to_bytes()
@@ -156,10 +161,10 @@ def test_every_truncation_and_flipped_bit_is_refused_and_a_newer_format_is_told_
     for at in range(len(data)):
         for damaged in (data[:at], data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :]):
             with pytest.raises(ValueError, match="saved") as refusal:
-                Summary.from_bytes(damaged, Recipe())
+                Summary.from_bytes(damaged, SummaryConfig())
             assert refusal.type is ValueError
     with pytest.raises(NewerFormatError):
-        Summary.from_bytes(encode("summary", {}, version=2), Recipe())
+        Summary.from_bytes(encode("summary", {}, version=2), SummaryConfig())
 
 
 def test_when_lapack_fails_once_while_shrinking_the_answer_is_the_same(monkeypatch):

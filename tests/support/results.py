@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from eigenstream_service.messages import ImportanceResult, PcaResult
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

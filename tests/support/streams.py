@@ -74,9 +74,9 @@ def running(broker, topic, **settings):
 
 
 def assert_same_numbers(result, expected):
-    """All but the time, the axes' signs and the drift window, to 1e-9."""
-    assert result.keys() == expected.keys()
-    for name in result.keys() - {"timestamp", "drift", "generation"}:
+    """All but the time, the axes' signs and drift, to 1e-9. Fields that `expected` is too old for are passed over."""
+    assert result.keys() >= expected.keys()
+    for name in expected.keys() - {"timestamp", "drift", "generation"}:
         ours, theirs = result[name], expected[name]
         if name == "components":
             signs = np.sign(np.sum(np.multiply(ours, theirs), axis=1, keepdims=True))

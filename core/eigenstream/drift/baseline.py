@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from eigenstream.answers.spectrum import Mask, Spectrum
 from eigenstream.arrays import Floats
 from eigenstream.drift.totals import Frame, Part, Totals, measure
-from eigenstream.recipe import CHUNK_ROWS
-from eigenstream.spectrum import Mask, Spectrum
-from eigenstream.summary import Summary
+from eigenstream.summary.config import CHUNK_ROWS
+from eigenstream.summary.summary import Summary
 
 BASELINE_RECORDS = 512
 _FEATURE_RECORDS = 200
@@ -115,7 +115,7 @@ def _move_rate(summary: Summary) -> Floats:
     records = summary.weighted_records
     rate: Floats = summary.moves / np.maximum(records * summary.observed / summary.total_weight, 1.0)
     restless = summary.flat <= records / CHUNK_ROWS / 1000
-    if summary.recipe.block_rows(summary.n_features) < CHUNK_ROWS:
+    if summary.config.block_rows(summary.n_features) < CHUNK_ROWS:
         # Such blocks hold no whole chunk, so only a feature that always moves is known never to rest.
         restless &= rate > 0.99
     return rate * restless

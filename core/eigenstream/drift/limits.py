@@ -5,7 +5,7 @@ import numpy as np
 from eigenstream.arrays import Floats
 from eigenstream.drift.baseline import Baseline
 from eigenstream.drift.totals import Totals
-from eigenstream.summary import Summary
+from eigenstream.summary.summary import Summary
 
 _LEAST_RESIDUAL = 0.01
 _ORDINARY_PEAK = 25.0  # Five standard deviations.

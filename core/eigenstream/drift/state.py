@@ -11,10 +11,10 @@ from typing import Any, Self, TypeVar
 from numpy.typing import NDArray
 
 from eigenstream import encoding
+from eigenstream.answers.spectrum import Indices
 from eigenstream.arrays import spread_columns
 from eigenstream.drift.baseline import Baseline
 from eigenstream.drift.totals import Totals
-from eigenstream.spectrum import Indices
 
 _Group = TypeVar("_Group", Baseline, Totals)
 _BY_PARTITION = {"partitions", "shares", "effective", "records", "weights"}

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eigenstream.answers.spectrum import Indices
 from eigenstream.arrays import Floats
-from eigenstream.spectrum import Indices
-from eigenstream.summary import Summary
+from eigenstream.summary.summary import Summary
 
 # What is left of a difference after rounding, as a share of the sums behind it.
 _ROUNDING = 1e-12

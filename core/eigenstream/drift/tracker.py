@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigenstream.answers.spectrum import Indices, Mask
 from eigenstream.drift.baseline import BASELINE_RECORDS, established, length, take_baseline
 from eigenstream.drift.limits import judge
 from eigenstream.drift.state import State, read, write
 from eigenstream.drift.totals import Part, measure
-from eigenstream.spectrum import Indices, Mask
-from eigenstream.summary import Summary
+from eigenstream.summary.summary import Summary
 
 WINDOW_RECORDS = 64
 _OUTGROWN = 1.5
@@ -91,7 +91,7 @@ class DriftTracker:
         if not all(key in parts for key in partitions):
             return False
         unit, time = _reckoning(summary)
-        fade = state.unit / unit * 2.0 ** (min(state.time - time, 0.0) / (summary.recipe.half_life or 1.0))
+        fade = state.unit / unit * 2.0 ** (min(state.time - time, 0.0) / (summary.config.half_life or 1.0))
         # A feature can stray so far that its z squared overflows. It then gets the highest score.
         with np.errstate(over="ignore", invalid="ignore"):
             totals, _ = measure(state.baseline, [parts[key] for key in partitions], summary)

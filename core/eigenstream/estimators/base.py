@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigenstream.arrays import Rows
 from eigenstream.estimators.inputs import as_seconds, as_weights, check_values
 from eigenstream.estimators.stream import Stream
-from eigenstream.recipe import Recipe
+from eigenstream.summary.config import SummaryConfig
 
 
 class StreamEstimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -22,7 +22,7 @@ class StreamEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     _stream: Stream
 
     @abstractmethod
-    def _recipe(self, n_features: int) -> Recipe:
+    def _config(self, n_features: int) -> SummaryConfig:
         """Check the parameters, and say how rows are to be summarised."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -69,7 +69,7 @@ class StreamEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         weights = None if sample_weight is None else as_weights(sample_weight, len(rows))
         times = None if timestamps is None else as_seconds(timestamps, len(rows))
         if first:
-            self._stream = Stream(self._recipe(rows.shape[1]), rows.shape[1], timed=times is not None)
+            self._stream = Stream(self._config(rows.shape[1]), rows.shape[1], timed=times is not None)
         self._stream.add(rows, weights, times)
 
     def fit(
@@ -108,12 +108,12 @@ class MergeableEstimator(StreamEstimator):
         ours = (
             self._fitted_stream()
             if fitted
-            else Stream(self._recipe(theirs.n_features), theirs.n_features, theirs.timed)
+            else Stream(self._config(theirs.n_features), theirs.n_features, theirs.timed)
         )
         if ours.n_features != theirs.n_features:
             raise ValueError(f"Cannot merge {theirs.n_features} features into {ours.n_features}.")
         for name in ("scaling", "classic", "half_life"):
-            if getattr(ours.recipe, name) != getattr(theirs.recipe, name):
+            if getattr(ours.config, name) != getattr(theirs.config, name):
                 raise ValueError(f"Cannot merge estimators that differ in {name}.")
         our_names, their_names = (getattr(each, "feature_names_in_", None) for each in (self, other))
         if our_names is not None and their_names is not None and not np.array_equal(our_names, their_names):

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from eigenstream.drift import DriftReport, DriftTracker
 from eigenstream.estimators.base import StreamEstimator
-from eigenstream.recipe import Recipe
+from eigenstream.summary.config import SummaryConfig
 
 
 class DriftMonitor(StreamEstimator):
@@ -56,8 +56,8 @@ class DriftMonitor(StreamEstimator):
         self._take(X, sample_weight, timestamps)
         return self._close_window()
 
-    def _recipe(self, n_features: int) -> Recipe:
-        return Recipe(sketch_size=self.sketch_size, half_life=self.half_life, spike_limit=self.spike_limit)
+    def _config(self, n_features: int) -> SummaryConfig:
+        return SummaryConfig(sketch_size=self.sketch_size, half_life=self.half_life, spike_limit=self.spike_limit)
 
     def _forget(self) -> None:
         super()._forget()

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_scalar
 
+from eigenstream.answers.importance import Ranking, Status, rank
+from eigenstream.answers.spectrum import Indices, Mask, Spectrum
 from eigenstream.arrays import Floats
 from eigenstream.estimators.base import MergeableEstimator
-from eigenstream.importance import Ranking, Status, rank
-from eigenstream.recipe import Recipe
-from eigenstream.spectrum import Indices, Mask, Spectrum
+from eigenstream.summary.config import SummaryConfig
 
 
 class _Answer(NamedTuple):
@@ -114,9 +114,9 @@ class FeatureImportance(SelectorMixin, MergeableEstimator):  # type: ignore[misc
         mask[stream.answer(key, lambda: self.select(self.n_selected))] = True
         return mask
 
-    def _recipe(self, n_features: int) -> Recipe:
+    def _config(self, n_features: int) -> SummaryConfig:
         check_scalar(self.n_selected, "n_selected", Integral, min_val=1)
-        return Recipe(
+        return SummaryConfig(
             scaling=self.scaling,
             sketch_size=self.sketch_size,
             n_components=self.n_components,

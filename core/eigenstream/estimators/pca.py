@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_scalar
 
+from eigenstream.answers.pca import bessel, principal_axes
+from eigenstream.answers.spectrum import Spectrum
 from eigenstream.arrays import Floats, Rows
 from eigenstream.estimators.base import MergeableEstimator
 from eigenstream.estimators.projection import Projection
 from eigenstream.estimators.snapshot import Snapshot
 from eigenstream.estimators.stream import Stream
-from eigenstream.pca import bessel, principal_axes
-from eigenstream.recipe import Recipe
-from eigenstream.spectrum import Spectrum
+from eigenstream.summary.config import SummaryConfig
 
 
 class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEstimator):  # type: ignore[misc]
@@ -168,7 +168,7 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
     def __sklearn_is_fitted__(self) -> bool:
         return self._snapshot is not None or super().__sklearn_is_fitted__()
 
-    def _recipe(self, n_features: int) -> Recipe:
+    def _config(self, n_features: int) -> SummaryConfig:
         check_scalar(self.ddof, "ddof", Real, min_val=0)
         count = self.n_components if isinstance(self.n_components, Integral) else None
         if count is not None:
@@ -178,7 +178,7 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
             check_scalar(self.n_components, "n_components", Real, min_val=0, max_val=1, include_boundaries="neither")
         # A list, so that reading an attribute never rebinds one: scikit-learn checks for that.
         self._latest: list[Projection] = []
-        return Recipe(
+        return SummaryConfig(
             scaling=self.scaling,
             sketch_size=self.sketch_size,
             n_components=count,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from eigenstream.answers.pca import Axes
 from eigenstream.arrays import Floats, Rows
 from eigenstream.estimators.inputs import check_values
-from eigenstream.pca import Axes
 
 # Subtracting the mean after the product saves a pass over the rows, at the cost of this factor in precision.
 _MODEST_OFFSET = 1e3

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from eigenstream.answers.pca import Axes
 from eigenstream.arrays import Floats
-from eigenstream.pca import Axes
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from eigenstream.accumulator import Accumulator
 from eigenstream.arrays import Floats, Rows
-from eigenstream.recipe import LOSSLESS_LIMIT, Recipe
-from eigenstream.summary import Summary
+from eigenstream.summary.accumulator import Accumulator
+from eigenstream.summary.config import LOSSLESS_LIMIT, SummaryConfig
+from eigenstream.summary.summary import Summary
 
 T = TypeVar("T")
 
@@ -20,22 +20,22 @@ class Stream:
     With a half-life, age is measured by timestamps if the stream is `timed`, and in records if not.
     """
 
-    def __init__(self, recipe: Recipe, n_features: int, timed: bool) -> None:
-        self.recipe = recipe
+    def __init__(self, config: SummaryConfig, n_features: int, timed: bool) -> None:
+        self.config = config
         self.n_features = n_features
         self.timed = timed
         self.records = 0
         # A classic sketch takes each call as one block; otherwise rows are cut into blocks by count.
-        self._sink = Summary(recipe, n_features) if recipe.classic else Accumulator(recipe)
+        self._sink = Summary(config, n_features) if config.classic else Accumulator(config)
         self._answers: dict[Hashable, Any] = {}
         # Few rows of very wide data are smaller than their m x m scatter, so they are kept as they are.
-        exact = recipe.lossless and recipe.sketch_size is None and recipe.half_life is None
+        exact = config.lossless and config.sketch_size is None and config.half_life is None
         self._held: list[tuple[Rows, Floats]] | None = [] if exact and n_features > LOSSLESS_LIMIT else None
         self._clock = 0
 
     def add(self, rows: Rows, weights: Floats | None, times: Floats | None) -> None:
         """Take rows (n, m), with their weights (n,) and times (n,)."""
-        if self.recipe.half_life is not None:
+        if self.config.half_life is not None:
             if (times is not None) != self.timed:
                 raise ValueError("With a half-life, give timestamps in every call or in none.")
             if times is None:
@@ -51,14 +51,14 @@ class Stream:
 
     def merge(self, other: "Stream") -> None:
         """Take everything that `other` has been given."""
-        if self.recipe.half_life is not None and self.timed != other.timed:
+        if self.config.half_life is not None and self.timed != other.timed:
             raise ValueError("One estimator ages by timestamps and the other by records: they cannot merge.")
         if other._held is not None:
             for rows, weights in list(other._held):
                 self.add(rows, weights, None)
             return
         theirs = other.summary().copy()
-        if self.recipe.half_life is not None and not self.timed:
+        if self.config.half_life is not None and not self.timed:
             # Counted in records, both streams' latest rows are of age zero.
             theirs.newest = float(self._clock)
         self._release()
@@ -80,8 +80,8 @@ class Stream:
     def _summarise(self) -> Summary:
         if self._held:
             # A sketch with more directions than there are rows loses nothing.
-            size = max(self.records + 1, self.recipe.n_components or 0)
-            summary = Summary(replace(self.recipe, sketch_size=size), self.n_features)
+            size = max(self.records + 1, self.config.n_components or 0)
+            summary = Summary(replace(self.config, sketch_size=size), self.n_features)
             summary.fold(*(np.concatenate(pieces) for pieces in zip(*self._held, strict=True)))
             return summary
         return self._sink.copy() if isinstance(self._sink, Summary) else self._sink.summary()

@@ -3,20 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eigenstream_service.decode.admission import Admission
-from eigenstream_service.decode.fast.targets import FULL, Targets
-from eigenstream_service.decode.flatten import Flattener
-from eigenstream_service.decode.formats import Avro, Floats, Format, Json, Table
+from eigenstream_service import rows
+from eigenstream_service.decode.formats.readers import Avro, Floats, Format, Json, Table
+from eigenstream_service.decode.formats.registry import SchemaRegistry
+from eigenstream_service.decode.kernels.targets import FULL, Targets
 from eigenstream_service.decode.limits import MAX_MESSAGE_BYTES
 from eigenstream_service.decode.outcome import Decoded, Reason, RefusalError, Rejection
-from eigenstream_service.decode.registry import SchemaRegistry
-from eigenstream_service.decode.selection import Selection
+from eigenstream_service.decode.schema.flatten import Flattener
+from eigenstream_service.decode.schema.inference import SchemaInference
+from eigenstream_service.decode.schema.selection import Selection
 from eigenstream_service.decode.sink import Sink
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.records import Batch, Record
-from eigenstream_service.settings.analysis import InputSettings
+from eigenstream_service.settings.pipeline import InputSettings
 
 # Teaching a kernel costs a few general reads. A new feature earns two; otherwise they grow rare, so
 # that a stream which no lesson helps pays little for them.
@@ -27,12 +27,13 @@ _MISSES_PER_LESSON = 64
 class Decoder:
     """Features, rows, rejections and state depend only on the sequence of records, not on their batches."""
 
-    def __init__(
-        self, settings: InputSettings, registry: SchemaRegistry | None = None, state: bytes | None = None
-    ) -> None:
+    SECTION, VERSION = "decoder", 1
+
+    def __init__(self, settings: InputSettings, registry: SchemaRegistry | None = None) -> None:
+        self._settings = settings
         self._selection = Selection(settings)
         self._flattener = Flattener(settings, self._selection)
-        self._admission = Admission(settings, self._selection, state)
+        self._admission = SchemaInference(settings, self._selection, None)
         self._format = self._choose_format(settings, registry)
         self._table = Table(())
         self._text_columns: dict[str, str] = {}
@@ -74,8 +75,12 @@ class Decoder:
         opening = self._admission.opening
         return list(opening.doubts) if opening else []
 
-    def state(self) -> bytes:
+    def to_bytes(self) -> bytes:
         return self._admission.state()
+
+    def restore(self, data: bytes, version: int) -> None:
+        """Make a new decoder the one that wrote `data`."""
+        self._admission = SchemaInference(self._settings, self._selection, data)
 
     def decode(self, batch: Batch, latest_timestamp: int | None = None) -> Decoded:
         """Records stamped after `latest_timestamp` (ms) are refused.
@@ -89,7 +94,7 @@ class Decoder:
         for limit in [*late, len(batch)]:
             index = self._read(self._format, batch, index, limit, sink, bounded=True)
             if index < limit:
-                return sink.finish(self._admission.columns.weighted, batch.part(index, len(batch)))
+                return sink.finish(self._admission.columns, batch.part(index, len(batch)))
             if index < len(batch):
                 record, detail = batch.record(index), "The record's timestamp is far in the future."
                 if record.value is None:
@@ -97,16 +102,11 @@ class Decoder:
                 else:
                     sink.rejections.append(Rejection(record, Reason.FUTURE_TIMESTAMP, detail))
                 index += 1
-        return sink.finish(self._admission.columns.weighted)
+        return sink.finish(self._admission.columns)
 
-    def decode_table(
-        self,
-        names: Sequence[str],
-        values: NDArray[np.float64],
-        first_offset: int,
-        times: NDArray[np.float64] | None = None,
-    ) -> Decoded:
-        """Read values (n, len(names)), with NaN for null. Times (n,) are seconds, kept to the millisecond."""
+    def decode_table(self, table: rows.Table) -> Decoded:
+        """Read records of a file with columns. Their times are kept to the millisecond."""
+        names, values, first_offset, times = table.names, table.values, table.first_offset, table.times
         if tuple(names) != self._table.names:
             self._table, self._lessons = Table(names), 0
         count = len(values)
@@ -117,7 +117,7 @@ class Decoder:
         batch = Batch(data, edges[:-1], edges[1:], first_offset + np.arange(count), stamps, first_offset + count)
         sink = Sink(np.float64)
         self._read(self._table, batch, 0, count, sink, bounded=False)
-        return sink.finish(self._admission.columns.weighted)
+        return sink.finish(self._admission.columns)
 
     def _read(self, form: Format, batch: Batch, index: int, limit: int, sink: Sink, bounded: bool) -> int:
         """Read up to `limit`, or if `bounded` until the sink is full. Returns the first message not read."""
@@ -127,8 +127,8 @@ class Decoder:
                 kernel, taught = form.lesson
                 sink.reserve(len(self.features), needed, (len(batch) - index) * self._rows_per_message)
                 status, stop, used, tombstones = kernel(
-                    *(batch.data, batch.starts, batch.ends, index, limit, batch.timestamps),
-                    *(sink.values, sink.weights, sink.times, sink.used, self._targets.rules, *taught),
+                    *(batch.data, batch.starts, batch.ends, index, limit, batch.timestamps, batch.offsets),
+                    *(sink.values, sink.weights, sink.times, sink.offsets, sink.used, self._targets.rules, *taught),
                 )
                 if accepted := stop - index - tombstones:
                     self._rows_per_message = -((sink.used - used) // accepted)

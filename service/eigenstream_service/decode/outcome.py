@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-import numpy as np
-from numpy.typing import NDArray
-
 from eigenstream_service.records import Batch, Record
+from eigenstream_service.rows import Rows
 
 
 class Reason(StrEnum):
@@ -51,15 +49,6 @@ class Rejection:
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
-    """Accepted rows: values (n, m) with NaN for missing, weights (n,) or None for all 1, times (n,) in s."""
-
-    values: NDArray[np.floating]
-    weights: NDArray[np.float64] | None
-    times: NDArray[np.float64]
-
-
-@dataclass(frozen=True, slots=True)
 class Decoded:
     """The outcome of one batch.
 
@@ -74,3 +63,4 @@ class Decoded:
     tombstones: int
     accepted: int
     rest: Batch | None = None
+    filtered: int = 0

@@ -14,10 +14,10 @@ from eigenstream_service import runtime
 from eigenstream_service.demo.broker import CLIENT_OPTION, embedded_broker
 from eigenstream_service.demo.producer import produce
 from eigenstream_service.demo.sample import TOPIC, Machine
-from eigenstream_service.engine import Partition
 from eigenstream_service.errors import UserError
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.kafka import Cluster
+from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.settings.viewing import DemoSettings, HttpSettings
@@ -70,7 +70,7 @@ def _compile(settings: RunSettings) -> None:
     """On a first start, compile the kernels during the three seconds that the broker takes over the join."""
     machine, partition = Machine(), Partition(settings)
     batch = Batch.of([Record(offset, 0, machine.message(0)) for offset in range(32)])
-    partition.add(partition.take(batch), batch.next_offset)
+    partition.read(batch)
     partition.view()
 
 

@@ -7,7 +7,9 @@ from typing import Literal
 import numpy as np
 
 from eigenstream_service.feed.history import MAX_POINTS, History
-from eigenstream_service.messages import ImportanceResult, PcaResult, Result
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
+from eigenstream_service.messages.result import Result
 
 State = Literal["connecting", "disconnected", "unreadable", "waiting", "live", "idle", "stale"]
 

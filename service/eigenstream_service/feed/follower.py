@@ -12,7 +12,9 @@ from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.feed.board import Board
 from eigenstream_service.feed.history import MAX_POINTS
 from eigenstream_service.kafka import Cluster, Tail
-from eigenstream_service.messages import ImportanceResult, PcaResult, Result
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
+from eigenstream_service.messages.result import Result
 from eigenstream_service.records import Record
 from eigenstream_service.settings.connection import TopicSettings
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream_service.messages import ImportanceResult
+from eigenstream_service.messages.importance import ImportanceResult
 
 MAX_POINTS = 600
 # 16 MB of float32: the full 600 results up to 6,990 features, and 128 of them at 32,768.

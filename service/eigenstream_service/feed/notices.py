@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from eigenstream_service.feed.board import Board
-from eigenstream_service.messages import ImportanceResult
+from eigenstream_service.messages.importance import ImportanceResult
 
 
 class Notice(NamedTuple):

@@ -1,28 +1,26 @@
 """A file through the service's own engine, as one partition."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 
+from eigenstream_service import rows
+from eigenstream_service.analyses import ANALYSES
+from eigenstream_service.analyses.importance import ImportanceAnalysis
+from eigenstream_service.analyses.pca import PcaAnalysis
 from eigenstream_service.decode import Decoded
-from eigenstream_service.engine import FailureGuard, Merged, Partition, Results
 from eigenstream_service.errors import UserError
-from eigenstream_service.files.drift import DriftLog
 from eigenstream_service.files.pieces import Piece, Reading, Table, shown
 from eigenstream_service.files.reader import read_file
-from eigenstream_service.messages import ImportanceResult, PcaResult
+from eigenstream_service.files.results import FileResults
+from eigenstream_service.pipeline.guard import FailureGuard
+from eigenstream_service.pipeline.merged import MergedStream
+from eigenstream_service.pipeline.partition import Partition
+from eigenstream_service.records import Batch
 from eigenstream_service.settings.files import AnalyzeSettings
 
 _MOST_NOTES = 20
 
 
-@dataclass(frozen=True)
-class Analysis:
-    importance: ImportanceResult
-    pca: PcaResult
-    drift: DriftLog
-
-
-def analyze(settings: AnalyzeSettings, on_progress: Callable[[int, float | None], None]) -> Analysis:
+def analyze(settings: AnalyzeSettings, on_progress: Callable[[int, float | None], None]) -> FileResults:
     """`on_progress` is told the rows read so far, and their share of the file where that is known."""
     if settings.time_field:
         settings = settings.model_copy(update={"exclude": (*settings.exclude, settings.time_field)})
@@ -33,13 +31,19 @@ def analyze(settings: AnalyzeSettings, on_progress: Callable[[int, float | None]
     return run.finish()
 
 
+def _input(piece: Piece, first: int) -> Batch | rows.Table:
+    if isinstance(piece, Table):
+        return rows.Table(tuple(piece.names), piece.values, first, None if piece.times is None else piece.times / 1000)
+    return piece.batch(first)
+
+
 class _Run:
     def __init__(self, settings: AnalyzeSettings) -> None:
         self._settings = settings
-        self._partition, self._results = Partition(settings), Results(settings)
+        self._partition = Partition(settings)
         decoder = self._partition.decoder
         self.reading = Reading(settings, decoder.reason_to_ignore, settings.features, decoder.pinned)
-        self._guard, self._drift = FailureGuard(settings), DriftLog(settings.drift_window)
+        self._guard = FailureGuard(settings)
         self._refusals: dict[str, str] = {}
 
     @property
@@ -49,20 +53,20 @@ class _Run:
     def take(self, piece: Piece) -> None:
         if isinstance(piece, Table):
             self._check_columns(piece)
-        while len(piece):
-            room = self._room()
-            self._add(piece[:room])
-            piece = piece[room:]
-            if not self._room():
-                self._drift.close(self.rows, self._results.drift(self._merged()))
+        self._add(piece)
 
-    def finish(self) -> Analysis:
+    def finish(self) -> FileResults:
         self._guard.settle()
         for name, reason in self.reading.ignored.items():
             self._partition.decoder.ignore(name, reason)
-        merged = self._merged()
-        importance, pca = self._results.importance(merged), self._results.pca(merged)
-        self._drift.close(self.rows, pca.drift)
+        settings = self._settings
+        merged = MergedStream(settings, {0: self._partition.view()})
+        importance, pca = ImportanceAnalysis(settings).result(merged), PcaAnalysis(settings).result(merged)
+        keyed = {
+            analysis.NAME: {key: message for key, message in analysis(settings).messages(merged).items() if message}
+            for analysis in ANALYSES
+            if analysis.KEYED
+        }
         notes = self.reading.notes[:_MOST_NOTES] + [
             f"Refused {merged.dead_letters[reason]:,} as {reason}, first at {first}"
             for reason, first in self._refusals.items()
@@ -70,35 +74,21 @@ class _Run:
         ]
         if self.rows == 1 and self.reading.place == "line":
             notes.append("The file was read as one record. If JSON wraps the records, pass their array alone.")
-        return Analysis(
+        return FileResults(
             importance.model_copy(update={"warnings": notes + importance.warnings}),
             pca.model_copy(update={"warnings": notes + pca.warnings}),
-            self._drift,
+            keyed,
         )
-
-    def _room(self) -> int:
-        """How many more rows the open drift window takes."""
-        return max(0, self._drift.next_close(len(self._partition.decoder.features)) - self.rows)
 
     def _add(self, piece: Piece) -> None:
         first = self.rows
-        for decoded in self._decode(piece, first):
+        outcomes = self._partition.read(_input(piece, first))
+        for decoded in (each.decoded for each in outcomes if isinstance(each.decoded, Decoded)):
             self._guard.check(decoded)
-            self._partition.add(decoded, first + len(piece))
             for rejection in [*decoded.rejections, *self._partition.decoder.undecided()]:
                 if (offset := rejection.record.offset) >= first:
                     where = f"{self.reading.place} {piece.lines[offset - first]}"
                     self._refusals.setdefault(rejection.reason.value, f"{where}: {rejection.detail}")
-
-    def _decode(self, piece: Piece, first: int) -> Iterator[Decoded]:
-        if isinstance(piece, Table):
-            seconds = None if piece.times is None else piece.times / 1000
-            yield self._partition.decoder.decode_table(piece.names, piece.values, first, seconds)
-        else:
-            yield from self._partition.pieces(piece.batch(first))
-
-    def _merged(self) -> Merged:
-        return self._results.merge({0: self._partition.view()})
 
     def _check_columns(self, table: Table) -> None:
         """A table shows all its columns at once, so a name that it lacks is a slip and not a late feature."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.pieces import Reading, Table
 from eigenstream_service.files.times import timestamps
-from eigenstream_service.settings.analysis import MAX_FEATURES
+from eigenstream_service.settings.fields import MAX_FEATURES
 
 _BATCH_VALUES = 2**20
 _NUMBERS = "fiub"

@@ -13,7 +13,7 @@ from eigenstream_service.errors import UserError
 from eigenstream_service.files.numbers import Number, are_spreadsheet_dates, bare, missing_cells, read_number
 from eigenstream_service.files.pieces import Reading, Table, shown
 from eigenstream_service.files.times import timestamps
-from eigenstream_service.settings.analysis import MAX_FEATURES
+from eigenstream_service.settings.fields import MAX_FEATURES
 
 _FIRST_LOOK = 1000
 _SPOT_CHECK = 16

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream_service.decode.selection import EXCLUDED
+from eigenstream_service.decode.schema.selection import EXCLUDED
 from eigenstream_service.files.numbers import bare, read_number
 from eigenstream_service.files.pieces import Reading, Table
 

@@ -11,7 +11,7 @@ from pyarrow import parquet
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.columns import Columns
 from eigenstream_service.files.pieces import Reading, Table, shown
-from eigenstream_service.settings.analysis import MAX_FEATURES
+from eigenstream_service.settings.fields import MAX_FEATURES
 
 _BATCH_VALUES = 2**20
 _FIRST_ROWS = 64

@@ -4,11 +4,12 @@ Failures that pass by themselves raise `UnavailableError`; those that the user m
 """
 
 from eigenstream_service.kafka.cluster import Cluster
-from eigenstream_service.kafka.events import Assigned, Event, Fetched, Lost, OutOfRange, Oversized
+from eigenstream_service.kafka.events import Assigned, Event, Fetched, Lost, OutOfRange
 from eigenstream_service.kafka.reader import Reader
 from eigenstream_service.kafka.tail import Tail
 from eigenstream_service.kafka.topics import TopicInfo
 from eigenstream_service.kafka.writer import Writer
+from eigenstream_service.records import Oversized
 
 __all__ = [
     "Assigned",

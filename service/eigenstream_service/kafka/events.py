@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from eigenstream_service.records import Batch
+from eigenstream_service.records import Batch, Oversized
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +36,6 @@ class OutOfRange:
     offset: int
     earliest: int
     latest: int
-
-
-@dataclass(frozen=True, slots=True)
-class Oversized:
-    """One Kafka batch was skipped, because it cannot be unpacked within the limits."""
-
-    partition: int
-    first_offset: int
-    next_offset: int
-    detail: str
 
 
 Event = Assigned | Lost | Fetched | OutOfRange | Oversized

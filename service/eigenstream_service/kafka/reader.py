@@ -12,13 +12,14 @@ from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import failures
 from eigenstream_service.kafka.batches.layout import find_batches
 from eigenstream_service.kafka.batches.unpack import PIECE_BYTES, Unpacker
-from eigenstream_service.kafka.events import Assigned, Event, Fetched, Lost, OutOfRange, Oversized
+from eigenstream_service.kafka.events import Assigned, Event, Fetched, Lost, OutOfRange
 from eigenstream_service.kafka.groups import Groups
 from eigenstream_service.kafka.internals.client import Client
 from eigenstream_service.kafka.internals.fetcher import Gap, RawFetcher
 from eigenstream_service.kafka.internals.membership import Alone, Member
 from eigenstream_service.kafka.link import Link
 from eigenstream_service.kafka.topics import Topics
+from eigenstream_service.records import Oversized
 
 _LONGEST_WAIT = 0.2  # between looks at `stopping` and at the group
 _SILENCE = 10.0

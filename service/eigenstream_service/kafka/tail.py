@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Iterator
 
 from eigenstream_service.errors import UnavailableError, UserError
-from eigenstream_service.kafka.events import Assigned, Fetched, OutOfRange, Oversized
+from eigenstream_service.kafka.events import Assigned, Fetched, OutOfRange
 from eigenstream_service.kafka.link import PATIENCE, Link
 from eigenstream_service.kafka.reader import Reader
 from eigenstream_service.kafka.topics import Topics
-from eigenstream_service.records import Record
+from eigenstream_service.records import Oversized, Record
 
 
 class Tail:

@@ -9,8 +9,9 @@ from importlib.metadata import version
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 
-from eigenstream_service.engine import REASONS
-from eigenstream_service.messages import ImportanceResult, PcaResult
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
+from eigenstream_service.pipeline.partition import REASONS
 
 # Labels must stay bounded, so features and components are cut to the strongest.
 TOP = 20

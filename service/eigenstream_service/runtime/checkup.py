@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-from eigenstream_service.decode import Rejection, SchemaRegistry, open_registry
-from eigenstream_service.engine import FailureGuard, Partition, Results
+from eigenstream_service.analyses.importance import ImportanceAnalysis
+from eigenstream_service.decode import Decoded, Rejection, SchemaRegistry, open_registry
 from eigenstream_service.errors import UnavailableError
 from eigenstream_service.kafka import Assigned, Cluster, Fetched, OutOfRange
-from eigenstream_service.messages import ImportanceResult
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.pipeline.guard import FailureGuard
+from eigenstream_service.pipeline.merged import MergedStream
+from eigenstream_service.pipeline.partition import Partition
+from eigenstream_service.pipeline.view import Progress
 from eigenstream_service.records import Batch
 from eigenstream_service.runtime import generations
-from eigenstream_service.runtime.intake import latest_timestamp
 from eigenstream_service.runtime.topics import check_outputs, operations_on, output_topics
+from eigenstream_service.runtime.workers import latest_timestamp
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.state import StateLog, StateStore
 
@@ -73,17 +77,17 @@ class Checkup:
     def trial(self) -> Trial:
         """Call it after `steps`."""
         settings = self._settings
-        partitions = {number: Partition(settings, self._registry, at) for number, at in self._starts.items()}
+        partitions = {number: Partition(settings, self._registry, Progress(at)) for number, at in self._starts.items()}
         guard, refusals = FailureGuard(settings), dict[str, tuple[int, Rejection]]()
         for number, batch in self._first_batches():
             partition = partitions[number]
-            for decoded in partition.pieces(batch, latest_timestamp(settings)):
-                partition.add(decoded, batch.next_offset)
+            outcomes = partition.read(batch, latest_timestamp(settings))
+            for decoded in (each.decoded for each in outcomes if isinstance(each.decoded, Decoded)):
                 for rejection in [*decoded.rejections, *partition.decoder.undecided()]:
                     refusals.setdefault(rejection.reason.value, (number, rejection))
                 guard.count(decoded)
-        results = Results(settings)
-        result = results.importance(results.merge({number: each.view() for number, each in partitions.items()}))
+        stream = MergedStream(settings, {number: each.view() for number, each in partitions.items()})
+        result = ImportanceAnalysis(settings).result(stream)
         return Trial(result, {key: first for key, first in refusals.items() if key in result.dead_letters}, guard)
 
     def _state(self) -> str:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import Cluster
-from eigenstream_service.messages import Result
+from eigenstream_service.messages.result import Result
 from eigenstream_service.runtime.history import last_result
 from eigenstream_service.runtime.links import Links
 from eigenstream_service.settings.service import RunSettings

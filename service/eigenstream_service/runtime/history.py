@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from eigenstream_service.kafka import Cluster
-from eigenstream_service.messages import Result
+from eigenstream_service.messages.result import Result
 
 R = TypeVar("R", bound=Result)
 

@@ -4,12 +4,18 @@ import logging
 import time
 from collections.abc import Mapping
 
-from eigenstream_service.engine import Partition, Results, View
-from eigenstream_service.messages import ImportanceResult, PcaResult, Result
+from eigenstream_service.analyses.base import WHOLE_STREAM
+from eigenstream_service.analyses.importance import ImportanceAnalysis
+from eigenstream_service.analyses.pca import PcaAnalysis
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
+from eigenstream_service.messages.result import Result
+from eigenstream_service.pipeline.merged import MergedStream
+from eigenstream_service.pipeline.partition import Partition
+from eigenstream_service.pipeline.view import PartitionView
 from eigenstream_service.runtime.history import last_result
 from eigenstream_service.runtime.links import Links
 from eigenstream_service.runtime.pacing import Cadence, Rest
-from eigenstream_service.state import Entry
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +33,11 @@ class Publisher:
     def __init__(self, links: Links) -> None:
         self._links = links
         settings, store = links.settings, links.store
-        self._results = Results(settings, store.generation)
-        self._views: dict[int, View] = {}
+        self._ranker, self._snapshots = (
+            ImportanceAnalysis(settings, store.generation),
+            PcaAnalysis(settings, store.generation),
+        )
+        self._views: dict[int, PartitionView] = {}
         self._rest = Rest()
         self._partitions = links.check_input().partitions
 
@@ -38,9 +47,7 @@ class Publisher:
         for result in (importance, snapshot):
             if result and result.generation == store.generation:
                 self._floor |= {key: max(at, self._floor.get(key, 0)) for key, at in result.offsets.items()}
-        self._results.last_snapshot = snapshot
-        store.load_baseline(self._results)
-        self.baseline_saved()
+        self._snapshots.resume({WHOLE_STREAM: snapshot} if snapshot else {})
 
         # A stream that has never had a record has nothing to say. After a reset, subscribers must hear.
         starts = {str(number): store.origin.starts.get(number, 0) for number in range(self._partitions)}
@@ -62,13 +69,15 @@ class Publisher:
         outlets = [outlet for outlet in self._outdated(offsets) if at_once or outlet.cadence.due <= started]
         if not outlets:
             return
-        merged = self._results.merge({int(key): self._view(int(key), at, owned) for key, at in offsets.items()})
+        merged = MergedStream(
+            self._links.settings, {int(key): self._view(int(key), at, owned) for key, at in offsets.items()}
+        )
         standing = self._links.metrics.standing
         if self._importance in outlets:
-            standing.importance = self._results.importance(merged)
+            standing.importance = self._ranker.result(merged)
             self._send(self._importance, standing.importance, started)
         if self._pca in outlets:
-            before, standing.pca = standing.pca, self._results.pca(merged)
+            before, standing.pca = standing.pca, self._snapshots.result(merged)
             self._send(self._pca, standing.pca, started)
             _log_drift(before, standing.pca)
         self._floor = offsets
@@ -76,16 +85,6 @@ class Publisher:
 
     def covers_all(self, owned: Mapping[int, Partition]) -> bool:
         return len(owned) >= self._partitions
-
-    @property
-    def baseline_unsaved(self) -> bool:
-        return self._results.tracker.due != self._saved_window
-
-    def baseline_entry(self) -> Entry:
-        return self._links.store.baseline_entry(self._results, sum((self._pca.offsets or {}).values()))
-
-    def baseline_saved(self) -> None:
-        self._saved_window = self._results.tracker.due
 
     def _offsets(self, owned: Mapping[int, Partition]) -> dict[str, int]:
         store = self._links.store
@@ -97,7 +96,7 @@ class Publisher:
             return []
         return [outlet for outlet in (self._importance, self._pca) if outlet.offsets != offsets]
 
-    def _view(self, number: int, offset: int, owned: Mapping[int, Partition]) -> View:
+    def _view(self, number: int, offset: int, owned: Mapping[int, Partition]) -> PartitionView:
         view = self._views.get(number)
         if view is None or view.progress.next_offset != offset:
             view = self._views[number] = (owned.get(number) or self._links.store.load(number)).view()

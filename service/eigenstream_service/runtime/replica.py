@@ -6,17 +6,17 @@ import time
 from contextlib import closing, suppress
 from functools import partial
 
-from eigenstream_service.engine import Partition
-from eigenstream_service.engine.guard import WHEN_QUIET
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import Assigned, Event, Lost, OutOfRange
 from eigenstream_service.observe.health import Health
+from eigenstream_service.pipeline.guard import WHEN_QUIET
+from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.runtime.checkpoints import Checkpointer
-from eigenstream_service.runtime.claim import Claim
 from eigenstream_service.runtime.dead_letters import DeadLetters
-from eigenstream_service.runtime.intake import Intake
 from eigenstream_service.runtime.links import CONFIRM_SECONDS, Links
+from eigenstream_service.runtime.owned import OwnedPartition
 from eigenstream_service.runtime.publisher import Publisher
+from eigenstream_service.runtime.workers import WorkerPool
 from eigenstream_service.state import RESET
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Replica:
         self._links, self._health, self._stopping = links, health, stopping
         settings, cluster = links.settings, links.cluster
         self._generation = links.store.generation
-        self._claims: dict[int, Claim] = {}
+        self._claims: dict[int, OwnedPartition] = {}
         self._released: dict[int, Partition] = {}
         self._assigned: set[int] | None = None
         self._restored = False
@@ -46,7 +46,7 @@ class Replica:
         self._reader = cluster.reader(settings.topic, None if alone else settings.group_id, stopping, self._revoke)
         commit = partial(cluster.commit, settings.group_id, settings.topic) if alone else self._reader.commit
         dead_letters = DeadLetters(settings, links.writer, links.metrics, links.limits.dead_letter)
-        self._intake = Intake(settings, dead_letters, links.metrics)
+        self._intake = WorkerPool(settings, dead_letters, links.metrics)
         self._checkpointer = Checkpointer(links, self._intake, commit)
         health.connected = lambda: self._restored and self._reader.healthy
 
@@ -104,7 +104,7 @@ class Replica:
         if time.monotonic() >= self._checkpointer.cadence.due:
             # Even with nothing to save: a topic that was recreated looks just like a quiet one.
             links.check_input()
-            self._checkpointer.save_some(self._claims, self._publisher)
+            self._checkpointer.save_some(self._claims)
 
     def _patience(self) -> float:
         """How long the next poll may wait without making a result late."""
@@ -161,9 +161,9 @@ class Replica:
             partition = self._released.get(number)
             if partition is None or partition.next_offset != store.offset(number):
                 partition = store.load(number)
-                self._intake.guard.credit(partition.accumulator.records)
+                self._intake.guard.credit(partition.progress.accepted)
             end = None if self._ends is None else self._ends.get(number, 0)
-            claims[number] = Claim(partition, end)
+            claims[number] = OwnedPartition(partition, end)
         self._publisher = Publisher(self._links) if 0 in numbers else None
         self._claims, self._released, self._assigned = claims, {}, None
         offsets = {number: claim.saved_offset for number, claim in claims.items()}
@@ -176,7 +176,7 @@ class Replica:
         if self._links.store.generation != self._generation:
             raise UserError("the state was reset while this replica was out of the group: start it again")
 
-    def _return_to_range(self, claim: Claim, event: OutOfRange) -> None:
+    def _return_to_range(self, claim: OwnedPartition, event: OutOfRange) -> None:
         self._links.check_input()
         offset = claim.partition.next_offset
         if offset > event.latest:
@@ -207,7 +207,7 @@ class Replica:
         log.info("Stopped.", extra={"offsets": {n: claim.saved_offset for n, claim in self._claims.items()}})
 
     def _save_all(self) -> None:
-        self._checkpointer.save_all(self._claims, self._publisher)
+        self._checkpointer.save_all(self._claims)
         self._links.writer.confirm(CONFIRM_SECONDS)
 
     def _publish_now(self) -> None:

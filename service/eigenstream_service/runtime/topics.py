@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import Cluster
-from eigenstream_service.settings.analysis import DEFAULT_AXES
+from eigenstream_service.settings.answers import DEFAULT_AXES
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.state import PIECE_BYTES
 

@@ -34,6 +34,10 @@ class Flag:
     repeated: bool = False
 
 
+class Shaping:
+    """Marks a setting that decides what the saved state holds, so that it cannot change without a reset."""
+
+
 def _quantity(value: object, units: dict[str, float], example: str) -> object:
     if not isinstance(value, str):
         return value

@@ -51,6 +51,10 @@ class TopicSettings(ConnectionSettings):
     def group_id(self) -> str:
         return self.group or f"eigenstream.{self.prefix}"
 
+    def output_topic(self, name: str) -> str:
+        """The topic of the analysis with this name."""
+        return f"{self.prefix}.{name}"
+
     @property
     def importance_topic(self) -> str:
         return f"{self.prefix}.importance"

@@ -1,13 +1,15 @@
 """Settings for the commands that read a file."""
 
 import codecs
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from eigenstream_service.settings.analysis import EngineSettings
-from eigenstream_service.settings.base import Flag, Names, Settings
+from eigenstream_service.settings.base import Flag, Names
 from eigenstream_service.settings.connection import ConnectionSettings
+from eigenstream_service.settings.fields import TimeSettings
+from eigenstream_service.settings.pipeline import PipelineSettings
 
 
 def _encoding(name: str) -> str:
@@ -25,7 +27,7 @@ def _delimiter(text: str) -> str:
     return text
 
 
-class FileSettings(Settings):
+class FileSettings(TimeSettings):
     """Reading the file"""
 
     file: Annotated[str, Flag("FILE", positional=True)]
@@ -46,25 +48,21 @@ class FileSettings(Settings):
         Flag("TEXT", repeated=True),
     ] = ()
     """One more cell that means missing, beside NA, ?, null, spreadsheet errors and the like."""
-    time_field: Annotated[str | None, Flag("NAME")] = None
-    """The column or field that holds each record's time: ISO 8601, or a number counted from 1970."""
-    time_unit: Literal["s", "ms", "us", "ns"] = "s"
-    """The unit of a time that is a number."""
 
     @property
     def file_name(self) -> str:
         return "standard input" if self.file == "-" else self.file
 
 
-class AnalyzeSettings(EngineSettings, FileSettings):
+class AnalyzeSettings(PipelineSettings, FileSettings):
     """The report"""
 
     as_json: Annotated[bool, Flag(name="--json")] = False
     """Print the importance and PCA messages as one JSON object."""
     top: Annotated[int, Field(ge=1), Flag("N")] = 20
     """How many features the ranking shows."""
-    drift_window: Annotated[int | None, Field(ge=64), Flag("N")] = None
-    """Records per drift window. By default 64, and more as a file grows long or wide."""
+    html: Annotated[Path | None, Flag("FILE")] = None
+    """Also write the dashboard's picture of the results, as one page that opens offline."""
 
     @model_validator(mode="after")
     def _check_file(self) -> Self:

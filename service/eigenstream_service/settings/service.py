@@ -5,13 +5,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from eigenstream_service.settings.analysis import EngineSettings
 from eigenstream_service.settings.base import Bandwidth, Duration, Flag
 from eigenstream_service.settings.connection import TopicSettings
+from eigenstream_service.settings.pipeline import PipelineSettings
 from eigenstream_service.settings.viewing import HttpSettings
 
 
-class RunSettings(HttpSettings, EngineSettings, TopicSettings):
+class RunSettings(HttpSettings, PipelineSettings, TopicSettings):
     """Running the service"""
 
     until_caught_up: bool = False

@@ -1,4 +1,4 @@
-"""The three kinds of entry. Each payload is one MessagePack map with these fields."""
+"""The two kinds of entry. Each payload is one MessagePack map with these fields."""
 
 import json
 from collections import Counter
@@ -7,30 +7,33 @@ from typing import Any, Self
 import msgspec
 
 from eigenstream_service.decode import SchemaRegistry
-from eigenstream_service.engine import Partition, Progress
-from eigenstream_service.settings.analysis import EngineSettings
+from eigenstream_service.pipeline.partition import Partition
+from eigenstream_service.pipeline.sections import Section
+from eigenstream_service.pipeline.view import Progress
+from eigenstream_service.settings.base import Shaping
+from eigenstream_service.settings.pipeline import PipelineSettings
 
-# The settings that decide what a summary holds. All others may change between runs.
-SHAPING = (
-    "format",
-    "features",
-    "n_features",
-    "include",
-    "exclude",
-    "weight_field",
-    "missing",
-    "missing_value",
-    "sketch_size",
-    "block_size",
-    "scaling",
-    "classic",
-    "half_life",
-    "spike_limit",
-)
+SHAPING = {name: field for name, field in PipelineSettings.model_fields.items() if Shaping in field.metadata}
+"""The settings that decide what the state holds. All others may change between runs."""
 
 
-def shaping(settings: EngineSettings) -> dict[str, Any]:
-    return settings.model_dump(mode="json", include=set(SHAPING))
+class Choices(msgspec.Struct):
+    """The shaping settings that a run had: all their values, and the names of those that were not at their default."""
+
+    values: dict[str, Any]
+    chosen: list[str]
+
+    @classmethod
+    def of(cls, settings: PipelineSettings) -> Self:
+        chosen = [name for name, field in SHAPING.items() if getattr(settings, name) != field.default]
+        return cls(settings.model_dump(mode="json", include=set(SHAPING)), chosen)
+
+    def change_to(self, now: "Choices") -> str | None:
+        """The first setting that the user has changed, in words. One left at a default that has moved is none."""
+        for name, value in now.values.items():
+            if (name in self.chosen or name in now.chosen) and (then := self.values.get(name)) != value:
+                return f"--{name.replace('_', '-')} was {_shown(then)} and is now {_shown(value)}"
+        return None
 
 
 class Origin(msgspec.Struct):
@@ -47,45 +50,32 @@ class Checkpoint(msgspec.Struct):
     """One partition's state together with its offset, which is why any complete one is right."""
 
     topic_id: str | None
-    settings: dict[str, Any]
+    choices: Choices
     next_offset: int
     skipped_offsets: int
     dead_letters: dict[str, int]
-    decoder: memoryview
-    accumulator: memoryview
+    accepted: int
+    filtered: int
+    sections: dict[str, Section]
 
     @classmethod
-    def of(cls, partition: Partition, settings: EngineSettings, origin: Origin) -> Self:
+    def of(cls, partition: Partition, settings: PipelineSettings, origin: Origin) -> Self:
+        progress = partition.progress
         return cls(
             origin.topic_id,
-            shaping(settings),
-            partition.next_offset,
-            partition.progress.skipped_offsets,
-            dict(partition.progress.dead_letters),
-            memoryview(partition.decoder.state()),
-            memoryview(partition.accumulator.to_bytes()),
+            Choices.of(settings),
+            progress.next_offset,
+            progress.skipped_offsets,
+            dict(progress.dead_letters),
+            progress.accepted,
+            progress.filtered,
+            partition.sections(),
         )
 
-    def restore(self, settings: EngineSettings, registry: SchemaRegistry | None) -> Partition:
-        progress = Progress(self.next_offset, self.skipped_offsets, Counter(self.dead_letters))
-        return Partition.restored(settings, registry, progress, bytes(self.decoder), bytes(self.accumulator))
-
-    def changed_setting(self, settings: EngineSettings) -> str | None:
-        """The first shaping setting that differs from this checkpoint's, in words."""
-        for name, now in shaping(settings).items():
-            # A setting that is newer than the checkpoint had its default then.
-            default = EngineSettings.model_fields[name].default
-            then = self.settings.get(name, list(default) if isinstance(default, tuple) else default)
-            if then != now:
-                return f"--{name.replace('_', '-')} was {_shown(then)} and is now {_shown(now)}"
-        return None
-
-
-class Baseline(msgspec.Struct):
-    """The publisher's drift tracker, and the names of its columns."""
-
-    columns: tuple[str, ...]
-    tracker: memoryview
+    def restore(self, settings: PipelineSettings, registry: SchemaRegistry | None) -> Partition:
+        dead_letters = Counter(self.dead_letters)
+        progress = Progress(self.next_offset, self.skipped_offsets, dead_letters, self.accepted, self.filtered)
+        return Partition(settings, registry, progress, self.sections)
 
 
 def _shown(value: object) -> str:

@@ -3,17 +3,18 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from eigenstream_service.state.pieces import Key, Version, unwrap
+from eigenstream_service.state.pieces import FORMAT, Key, Version, unwrap
 
 _NONE = Version(-1, -1, "")
 
 
 @dataclass
 class Slot:
-    """One partition, the origin or the baseline: its highest complete entry, and the keys still live."""
+    """One partition or the origin: its highest complete entry, and the keys still live."""
 
     version: Version = _NONE
     payload: bytes = b""
+    format: int = FORMAT
     keys: set[Key] = field(default_factory=set)
     _parts: dict[Version, dict[int, memoryview]] = field(default_factory=dict)
     _damage: tuple[Version, ValueError] | None = None
@@ -28,7 +29,7 @@ class Slot:
         if key.version < self.version:
             return
         try:
-            pieces, part = unwrap(key, value)
+            format_, pieces, part = unwrap(key, value)
         except ValueError as damage:
             if self._damage is None or key.version >= self._damage[0]:
                 self._damage = key.version, damage
@@ -37,11 +38,11 @@ class Slot:
             parts = self._parts.setdefault(key.version, {})
             parts[key.piece] = part
             if len(parts) == pieces:
-                self.complete(key.version, b"".join(parts[piece] for piece in sorted(parts)))
+                self.complete(key.version, b"".join(parts[piece] for piece in sorted(parts)), format_)
 
-    def complete(self, version: Version, payload: bytes) -> None:
+    def complete(self, version: Version, payload: bytes, format_: int = FORMAT) -> None:
         if version > self.version:
-            self.version, self.payload = version, payload
+            self.version, self.payload, self.format = version, payload, format_
             self._parts = {later: parts for later, parts in self._parts.items() if later > version}
 
     def fault(self, generation: int) -> ValueError | None:

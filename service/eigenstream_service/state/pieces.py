@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from eigenstream.encoding import NewerFormatError
 
-FORMAT = 1
+FORMAT = 2
 _TAG = b"EGST"
 _HEAD = struct.Struct(">4sHI")
 _CRC = struct.Struct(">I")
@@ -60,8 +60,8 @@ def cut(slot: str, version: Version, payload: bytes, size: int) -> Iterator[tupl
         yield key, head + _checksum(key, head, part) + part
 
 
-def unwrap(key: Key, value: bytes) -> tuple[int, memoryview]:
-    """How many pieces the entry has, and this one's part. Raises ValueError if the record is damaged."""
+def unwrap(key: Key, value: bytes) -> tuple[int, int, memoryview]:
+    """The entry's format, how many pieces it has, and this one's part. Raises ValueError if the record is damaged."""
     body = _HEAD.size + _CRC.size
     if len(value) < body or not value.startswith(_TAG):
         raise ValueError("it does not start with a checkpoint's header")
@@ -71,4 +71,4 @@ def unwrap(key: Key, value: bytes) -> tuple[int, memoryview]:
     part = memoryview(value)[body:]
     if value[_HEAD.size : body] != _checksum(key, value[: _HEAD.size], part):
         raise ValueError("its checksum does not match")
-    return pieces, part
+    return found, pieces, part

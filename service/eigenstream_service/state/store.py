@@ -6,17 +6,18 @@ from typing import TypeVar
 
 import msgspec
 
-from eigenstream.drift import DriftTracker
 from eigenstream.encoding import NewerFormatError
 from eigenstream_service.decode import SchemaRegistry
-from eigenstream_service.engine import Partition, Results
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import TopicInfo
+from eigenstream_service.pipeline.partition import Partition
+from eigenstream_service.pipeline.view import Progress
 from eigenstream_service.settings.service import RunSettings
-from eigenstream_service.state.entries import Baseline, Checkpoint, Origin
+from eigenstream_service.state import format_1
+from eigenstream_service.state.entries import Checkpoint, Choices, Origin
 from eigenstream_service.state.log import Entry, StateLog
 
-ORIGIN, BASELINE = "origin", "baseline"
+ORIGIN = "origin"
 RESET = "`eigenstream reset --to earliest`"
 
 T = TypeVar("T")
@@ -81,25 +82,14 @@ class StateStore:
 
     def load(self, number: int) -> Partition:
         if (checkpoint := self._checkpoint(number)) is None:
-            return Partition(self._settings, self._registry, self.offset(number))
+            return Partition(self._settings, self._registry, Progress(self.offset(number)))
         with self._reading(str(number)):
             return checkpoint.restore(self._settings, self._registry)
-
-    def load_baseline(self, results: Results) -> None:
-        if self._holds(BASELINE):
-            baseline = self._decode(BASELINE, Baseline)
-            with self._reading(BASELINE):
-                results.tracker = DriftTracker.from_bytes(baseline.tracker)
-            results.tracked_columns = baseline.columns
 
     def partition_entry(self, number: int, partition: Partition) -> Entry:
         # The offset is the sequence, so an evicted replica's late entry cannot replace a further one.
         checkpoint = Checkpoint.of(partition, self._settings, self.origin)
         return Entry(str(number), partition.next_offset, msgspec.msgpack.encode(checkpoint))
-
-    def baseline_entry(self, results: Results, sequence: int) -> Entry:
-        baseline = Baseline(results.tracked_columns, memoryview(results.tracker.to_bytes()))
-        return Entry(BASELINE, sequence, msgspec.msgpack.encode(baseline))
 
     def begin(self, generation: int, info: TopicInfo, starts: dict[int, int], timeout: float) -> None:
         """Open a generation, and delete the entries of those before it."""
@@ -113,8 +103,13 @@ class StateStore:
     def _checkpoint(self, number: int) -> Checkpoint | None:
         if not self._holds(str(number)):
             return None
-        checkpoint = self._decode(str(number), Checkpoint)
-        if change := checkpoint.changed_setting(self._settings):
+        if (slot := self._slots[str(number)]).format == 1:
+            baseline = self._slots[format_1.BASELINE_SLOT].payload if self._holds(format_1.BASELINE_SLOT) else None
+            with self._reading(str(number)):
+                checkpoint = format_1.migrate(slot.payload, baseline)
+        else:
+            checkpoint = self._decode(str(number), Checkpoint)
+        if change := checkpoint.choices.change_to(Choices.of(self._settings)):
             raise UserError(
                 f"{change}, and it shapes the state in {self._settings.state_topic}: "
                 f"change it back, or start afresh with {RESET}"

@@ -10,7 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from eigenstream_service.feed.notices import Notice, status_notice
-from eigenstream_service.messages import Drift, ImportanceResult, PcaResult
+from eigenstream_service.messages.drift import Drift
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
 from eigenstream_service.terminal.text import printable
 
 _BAR_WIDTH = 28

@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from eigenstream_service.feed.board import Board
-from eigenstream_service.messages import Result
+from eigenstream_service.messages.result import Result
 from eigenstream_service.settings.connection import TopicSettings
 from eigenstream_service.web.subscription import Subscription
 from eigenstream_service.web.tables import importance_csv, pca_csv

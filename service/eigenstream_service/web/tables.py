@@ -4,7 +4,8 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from eigenstream_service.messages import ImportanceResult, PcaResult
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
 
 
 def importance_csv(result: ImportanceResult) -> str:

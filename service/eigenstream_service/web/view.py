@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from eigenstream_service.feed.board import Board
 from eigenstream_service.feed.history import History
 from eigenstream_service.feed.notices import span, state_notice, status_notice
-from eigenstream_service.messages import ImportanceResult, PcaResult
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
 
 Json = dict[str, Any]
 

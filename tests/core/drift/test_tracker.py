@@ -1,23 +1,23 @@
 import numpy as np
 import pytest
 
-from eigenstream.accumulator import Accumulator
 from eigenstream.drift import DriftTracker, Part
-from eigenstream.recipe import Recipe
-from eigenstream.summary import Summary
+from eigenstream.summary.accumulator import Accumulator
+from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.summary import Summary
 from tests.support.planted import grouped, with_fault
 
 M = 24
-RECIPES = [Recipe(), Recipe(sketch_size=8), Recipe(half_life=2000), Recipe(block_size=16)]
+RECIPES = [SummaryConfig(), SummaryConfig(sketch_size=8), SummaryConfig(half_life=2000), SummaryConfig(block_size=16)]
 
 
 class Topic:
     """Partitions that each hold the features in an order of their own."""
 
-    def __init__(self, recipe, partitions=4):
-        self.rng, self.recipe, self.clock = np.random.default_rng(0), recipe, 0
+    def __init__(self, config, partitions=4):
+        self.rng, self.config, self.clock = np.random.default_rng(0), config, 0
         self.orders = [self.rng.permutation(M) for _ in range(partitions)]
-        self.accumulators = [Accumulator(recipe) for _ in range(partitions)]
+        self.accumulators = [Accumulator(config) for _ in range(partitions)]
 
     def rows(self, n):
         return grouped(self.rng, n, M, groups=2, correlation=0.9)
@@ -32,7 +32,7 @@ class Topic:
             for partition, accumulator in enumerate(self.accumulators)
             if accumulator.records
         }
-        merged = Summary(self.recipe, M)
+        merged = Summary(self.config, M)
         for summary, positions in parts.values():
             merged.merge(summary.reindexed(positions, M))
         return merged, np.ones(M, bool), parts
@@ -47,9 +47,9 @@ def settled(topic):
     return tracker
 
 
-@pytest.mark.parametrize("recipe", RECIPES[:3])
-def test_lumps_from_unlike_partitions_are_not_drift(recipe):
-    topic, tracker, reports = Topic(recipe, 6), DriftTracker(), []
+@pytest.mark.parametrize("config", RECIPES[:3])
+def test_lumps_from_unlike_partitions_are_not_drift(config):
+    topic, tracker, reports = Topic(config, 6), DriftTracker(), []
     offsets, spreads = topic.rng.normal(size=(6, M)) * 5, [1, 1, 1, 0.1, 1, 20]
     for partition in [0, 1, 2, 3, 4, 5, *topic.rng.integers(6, size=15)]:
         for _ in range(3):
@@ -62,10 +62,10 @@ def test_lumps_from_unlike_partitions_are_not_drift(recipe):
     assert not any(report and report.alarm for report in reports)
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("config", RECIPES)
 @pytest.mark.parametrize("fault", ["shift", "stuck", "loose"])
-def test_a_fault_is_named_though_partitions_advance_in_lumps(recipe, fault):
-    topic = Topic(recipe)
+def test_a_fault_is_named_though_partitions_advance_in_lumps(config, fault):
+    topic = Topic(config)
     tracker = settled(topic)
     for partition in (3, 1):
         topic.add(partition, with_fault(topic.rng, topic.rows(200), fault, 4))
@@ -74,7 +74,7 @@ def test_a_fault_is_named_though_partitions_advance_in_lumps(recipe, fault):
 
 
 def test_a_short_window_on_a_long_shrinking_merge_is_quiet():
-    topic, tracker = Topic(Recipe(sketch_size=6)), DriftTracker()
+    topic, tracker = Topic(SummaryConfig(sketch_size=6)), DriftTracker()
     for partition in range(4):
         topic.add(partition, topic.rows(100_000))
     assert tracker.update(*topic.view()) is None
@@ -83,9 +83,9 @@ def test_a_short_window_on_a_long_shrinking_merge_is_quiet():
         assert tracker.update(*topic.view()).score < 1
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_a_tracker_restored_before_every_window_gives_the_same_reports(recipe):
-    topic, kept, restored, alarms = Topic(recipe), DriftTracker(), DriftTracker(), []
+@pytest.mark.parametrize("config", RECIPES)
+def test_a_tracker_restored_before_every_window_gives_the_same_reports(config):
+    topic, kept, restored, alarms = Topic(config), DriftTracker(), DriftTracker(), []
     for window in range(20):
         rows = topic.rows(150)
         topic.add(window % 4, with_fault(topic.rng, rows, "shift", 22) if window > 15 else rows)
@@ -97,12 +97,12 @@ def test_a_tracker_restored_before_every_window_gives_the_same_reports(recipe):
 
 
 def test_the_last_report_stands_while_a_partition_is_behind_the_saved_state():
-    topic = Topic(Recipe())
+    topic = Topic(SummaryConfig())
     tracker = settled(topic)
     earlier = topic.accumulators[0].to_bytes()
     topic.add(0, topic.rows(100))
     last = tracker.update(*topic.view())
-    topic.accumulators[0] = Accumulator.from_bytes(earlier, topic.recipe)
+    topic.accumulators[0] = Accumulator.from_bytes(earlier, topic.config)
     topic.add(1, topic.rows(500))
     assert tracker.update(*topic.view()) == last
     topic.add(0, topic.rows(100))
@@ -111,7 +111,7 @@ def test_the_last_report_stands_while_a_partition_is_behind_the_saved_state():
 
 
 def test_new_columns_neither_alarm_nor_break_an_alarm_in_progress():
-    rng, summary, tracker = np.random.default_rng(0), Summary(Recipe(), 3), DriftTracker()
+    rng, summary, tracker = np.random.default_rng(0), Summary(SummaryConfig(), 3), DriftTracker()
     for n, shift in ((2000, 0), (64, 4)):
         summary.fold(rng.normal([0, shift, 0], size=(n, 3)))
         tracker.update(summary, np.ones(3, bool))
@@ -123,7 +123,7 @@ def test_new_columns_neither_alarm_nor_break_an_alarm_in_progress():
 
 
 def test_the_state_holds_no_sketch_and_damage_is_refused():
-    summary, tracker = Summary(Recipe(), 500), DriftTracker()
+    summary, tracker = Summary(SummaryConfig(), 500), DriftTracker()
     summary.fold(grouped(np.random.default_rng(0), 1000, 500))
     tracker.update(summary, np.ones(500, bool))
     data = tracker.to_bytes()

@@ -56,7 +56,7 @@ def test_docstring_examples_hold(module):
 
 
 def test_the_numerics_do_not_import_scikit_learn():
-    modules = "eigenstream, eigenstream.importance, eigenstream.pca, eigenstream.drift"
+    modules = "eigenstream, eigenstream.answers.importance, eigenstream.answers.pca, eigenstream.drift"
     assert (
         subprocess.run([sys.executable, "-c", f"import sys, {modules}; exit('sklearn' in sys.modules)"]).returncode == 0
     )

@@ -7,7 +7,7 @@ from decimal import Decimal
 import fastavro
 
 from eigenstream_service.decode import Reason
-from eigenstream_service.decode.avro import AvroSchema
+from eigenstream_service.decode.formats.avro import AvroSchema
 from eigenstream_service.decode.outcome import RefusalError
 from eigenstream_service.records import Record
 from tests.service.decode.generate import FLAGS, ODD_NUMBERS, TEXTS, damage

@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenstream_service.decode import Decoder
 from eigenstream_service.records import Batch, Record
-from eigenstream_service.settings.analysis import InputSettings
+from eigenstream_service.settings.pipeline import InputSettings
 
 
 class CountingDecoder(Decoder):
@@ -98,7 +98,7 @@ class Stream:
             "weights": np.array(self.weights).tobytes(),
             "times": [time for part in self.parts for time in part.times],
             "ignored": self.ignored,
-            "state": self.decoder.state(),
+            "state": self.decoder.to_bytes(),
         }
 
 

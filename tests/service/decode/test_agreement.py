@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from eigenstream_service.decode import Decoder
-from eigenstream_service.settings.analysis import InputSettings
+from eigenstream_service.rows import Table
+from eigenstream_service.settings.pipeline import InputSettings
 from tests.service.decode import generate, generate_avro
 from tests.service.decode.harness import CountingDecoder, Stream, assert_paths_agree, read
 
@@ -42,7 +43,8 @@ def test_batch_sizes_and_restores_change_nothing(seed):
     while pieces.offset < len(messages):
         pieces.feed(messages[pieces.offset : pieces.offset + rng.randint(1, 9)])
         if rng.random() < 0.3:
-            pieces.decoder = Decoder(settings, state=pieces.decoder.state())
+            saved, pieces.decoder = pieces.decoder.to_bytes(), Decoder(settings)
+            pieces.decoder.restore(saved, Decoder.VERSION)
     assert pieces.outcome() == read(messages, **flags).outcome()
 
 
@@ -102,7 +104,11 @@ def test_a_table_reads_as_json_objects_of_its_rows(flags):
     table = Stream(CountingDecoder(InputSettings(**flags)))
     for start in range(0, 600, 250):
         chunk = cells[start : start + 250]
-        table.add(table.decoder.decode_table(names, chunk, start, 1 + np.arange(start, start + len(chunk)) / 1000))
+        table.add(
+            table.decoder.decode_table(
+                Table(tuple(names), chunk, start, 1 + np.arange(start, start + len(chunk)) / 1000)
+            )
+        )
     objects = read([json.dumps(dict(zip(names, row, strict=True))).encode() for row in cells.tolist()], **flags)
     for aspect in ("features", "counts", "rows", "weights", "times", "ignored"):
         assert table.outcome()[aspect] == objects.outcome()[aspect]

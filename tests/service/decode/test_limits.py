@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from eigenstream_service.decode.limits import MAX_DEPTH, MAX_MESSAGE_BYTES, MAX_MESSAGE_ROWS, MAX_NAME_LENGTH
-from eigenstream_service.settings.analysis import MAX_FEATURES
+from eigenstream_service.settings.fields import MAX_FEATURES
 from tests.service.decode.harness import assert_paths_agree, read
 
 
@@ -72,11 +72,11 @@ def test_keys_that_never_repeat_neither_grow_the_state_nor_keep_out_a_real_featu
         return [{"a": 1, **more, **nest({f"u{rng.getrandbits(40)}": 1 for _ in range(5)})} for _ in range(count)]
 
     stream = read(records(1000))
-    early = len(stream.decoder.state())
+    early = len(stream.decoder.to_bytes())
     stream.feed(records(5000, late=2))
     assert stream.features == ["a", "late"]
     assert stream.accepted == 6000
-    assert len(stream.decoder.state()) < early + 20_000
+    assert len(stream.decoder.to_bytes()) < early + 20_000
     assert any("do not repeat" in reason for reason in stream.ignored.values())
 
 

@@ -13,7 +13,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from eigenstream_service.decode import open_registry
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.records import Record
-from eigenstream_service.settings.analysis import InputSettings
+from eigenstream_service.settings.pipeline import InputSettings
 from tests.service.decode.generate_avro import encode, record_of
 from tests.service.decode.harness import assert_paths_agree, read
 from tests.service.decode.mock_registry import MockRegistry

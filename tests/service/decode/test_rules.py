@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from eigenstream_service.decode import advice
-from eigenstream_service.settings.analysis import InputSettings
+from eigenstream_service.settings.pipeline import InputSettings
 from tests.service.decode.harness import assert_paths_agree, read
 
 # Enough for the kernel to take over from the general decoder.

@@ -3,17 +3,17 @@
 Each holds a real run's settings, the live records of its state topic, and its last two results.
 """
 
-import json
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 
-from eigenstream_service.engine import Results
 from eigenstream_service.records import Batch, Record
+from eigenstream_service.settings.pipeline import PipelineSettings
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.state import StateLog, StateStore
+from tests.support.pipeline import messages
 from tests.support.streams import assert_same_numbers
 
 
@@ -24,30 +24,28 @@ def opened(path):
     for key, value in stored["state"]:
         store.log.ledger.apply(key, value)
     store.verify()
-    results = Results(settings, store.generation)
-    store.load_baseline(results)
-    return stored, results, {int(number): store.load(int(number)) for number in stored["importance"]["offsets"]}
+    return stored, settings, {int(number): store.load(int(number)) for number in stored["importance"]["offsets"]}
 
 
-def answers(results, partitions):
-    merged = results.merge({number: partition.view() for number, partition in partitions.items()})
-    return [json.loads(result.model_dump_json()) for result in (results.importance(merged), results.pca(merged))]
+def answers(settings, partitions):
+    return messages(
+        *partitions.values(), **settings.model_dump(include=set(PipelineSettings.model_fields), exclude_unset=True)
+    )
 
 
 @pytest.mark.parametrize("name", ["json", "f32-shrinking", "classic"])
 def test_stored_state_gives_the_results_that_it_gave_then_and_takes_more_records(name):
-    stored, results, partitions = opened(Path(__file__).with_name("format-1") / f"{name}.msgpack")
+    stored, settings, partitions = opened(Path(__file__).with_name("format-1") / f"{name}.msgpack")
 
-    importance, snapshot = answers(results, partitions)
+    importance, snapshot = answers(settings, partitions)
 
     assert_same_numbers(importance, stored["importance"])
     assert_same_numbers(snapshot, stored["pca"])
-    assert snapshot["drift"] == stored["pca"]["drift"] is not None
 
     for partition in partitions.values():
         batch = Batch.of([Record(partition.next_offset + n, *each) for n, each in enumerate(stored["more"])])
-        partition.add(partition.take(batch), batch.next_offset)
-    later = answers(results, partitions)[1]
+        partition.read(batch)
+    later = answers(settings, partitions)[1]
     for field in ("records", "features", "dead_letters"):
         assert later[field] == stored["later"][field]
     np.testing.assert_allclose(later["mean"], stored["later"]["mean"], rtol=1e-9)

@@ -1,7 +1,6 @@
 """`eigenstream analyze`: the service's results for a file, with no broker."""
 
 import json
-from dataclasses import asdict
 
 from eigenstream_service.files.analysis import analyze
 from eigenstream_service.files.progress import progress_bar
@@ -14,8 +13,10 @@ def execute(settings: AnalyzeSettings) -> int:
     if settings.as_json:
         messages = {"importance": analysis.importance, "pca": analysis.pca}
         output: dict[str, object] = {name: result.model_dump(mode="json") for name, result in messages.items()}
-        if analysis.drift.episodes:
-            output["drift_episodes"] = [asdict(episode) for episode in analysis.drift.episodes]
+        if episodes := analysis.keyed.get("drift"):
+            output["drift_episodes"] = [episode.model_dump(mode="json") for episode in episodes.values()]
+        if keys := analysis.keyed.get("keys"):
+            output["keys"] = {key: message.model_dump(mode="json") for key, message in keys.items()}
         print(json.dumps(output))
     else:
         from rich.console import Console

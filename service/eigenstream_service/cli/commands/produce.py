@@ -12,8 +12,8 @@ from eigenstream_service.files.progress import progress_bar
 from eigenstream_service.files.reader import read_file
 from eigenstream_service.files.sending import Sender
 from eigenstream_service.kafka import Cluster
-from eigenstream_service.settings.analysis import InputSettings
 from eigenstream_service.settings.files import ProduceSettings
+from eigenstream_service.settings.pipeline import InputSettings
 from eigenstream_service.terminal.text import printable
 
 

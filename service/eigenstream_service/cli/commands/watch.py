@@ -12,7 +12,8 @@ from eigenstream_service.feed.board import Board
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.feed.notices import state_notice
 from eigenstream_service.kafka import Cluster
-from eigenstream_service.messages import ImportanceResult, PcaResult
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
 from eigenstream_service.settings.viewing import WatchSettings
 from eigenstream_service.terminal import report
 from eigenstream_service.terminal.live import headline, show_live

@@ -15,7 +15,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from eigenstream.jit import kernel
+from eigenstream._compiled.jit import kernel
 from eigenstream_service.kafka.batches.layout import CHECKSUMMED_FROM, Bytes, Column
 
 _SMALL_BATCH = 8192

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream.jit import kernel
+from eigenstream._compiled.jit import kernel
 from eigenstream_service.records import Headers
 
 Bytes = NDArray[np.uint8]

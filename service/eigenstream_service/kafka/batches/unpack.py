@@ -9,8 +9,8 @@ from eigenstream_service.kafka.batches import layout
 from eigenstream_service.kafka.batches.compression import Decompressor
 from eigenstream_service.kafka.batches.fetch import Fetch
 from eigenstream_service.kafka.batches.layout import Bytes, Column
-from eigenstream_service.kafka.events import Fetched, Oversized
-from eigenstream_service.records import PADDING, Batch
+from eigenstream_service.kafka.events import Fetched
+from eigenstream_service.records import PADDING, Batch, Oversized
 
 MAX_BATCH_BYTES = 64 << 20
 MAX_BATCH_RECORDS = 1_000_000

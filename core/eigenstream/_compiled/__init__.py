@@ -1,0 +1,1 @@
+"""How loops are compiled and cached, and the vector operations that they use."""

@@ -1,0 +1,1 @@
+"""What a summary can tell: importance, selection and principal axes."""

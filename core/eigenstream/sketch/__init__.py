@@ -1,0 +1,1 @@
+"""The scatter matrix, held whole or as a Frequent Directions sketch."""

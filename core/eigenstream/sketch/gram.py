@@ -1,0 +1,102 @@
+"""The lossless sketch: the scatter matrix itself."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenstream._compiled.jit import kernel
+from eigenstream.arrays import Floats, frozen
+from eigenstream.sketch.outer import add_outer_products
+from eigenstream.sketch.shrinking import Factor
+from eigenstream.summary.config import NARROW
+
+
+class Gram:
+    """A symmetric (m, m) matrix, changed in place.
+
+    Only the lower triangle of `lower` is kept up; the rest stays zero. Copies share it, marked read-only,
+    until one of them changes.
+
+    Attributes:
+        size: If not None, the matrix stands in for a shrinking sketch, and is cut to this size when read.
+    """
+
+    def __init__(self, lower: Floats, size: int | None = None) -> None:
+        self.lower = lower
+        self.size = size
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A deep copy keeps the sharing, but not the mark.
+        vars(self).update(state)
+        self.lower.setflags(write=False)
+
+    @classmethod
+    def empty(cls, n_features: int, size: int | None = None) -> Self:
+        """The scatter of no rows."""
+        return cls(np.zeros((n_features, n_features)), size)
+
+    @classmethod
+    def unpacked(cls, triangle: Floats, n_features: int, size: int | None) -> Self:
+        """The inverse of `packed`."""
+        gram = cls.empty(n_features, size)
+        gram.lower[np.tri(n_features, dtype=np.bool_)] = triangle
+        return gram
+
+    def packed(self) -> Floats:
+        """(m * (m + 1) / 2,): the lower triangle, row by row."""
+        return self.lower[np.tri(len(self.lower), dtype=np.bool_)]
+
+    def full(self) -> Floats:
+        """(m, m): both triangles, in a new array."""
+        matrix: Floats = self.lower + self.lower.T
+        np.fill_diagonal(matrix, self.lower.diagonal())
+        return matrix
+
+    def copy(self) -> Self:
+        """An independent matrix, at no cost until either changes."""
+        self.lower.setflags(write=False)
+        return type(self)(self.lower, self.size)
+
+    def add(self, rows: Floats, keep: float = 1.0) -> None:
+        """Multiply by `keep`, and add the outer product of each of `rows`, (n, m) and C-ordered."""
+        add_outer_products(self._own(), keep, rows)
+
+    def merge(self, keep: float, other: "Gram", keep_other: float, row: Floats) -> None:
+        """Become keep * self + keep_other * other + the outer product of `row`, (m,)."""
+        _merge(self._own(), keep, frozen(other.lower), keep_other, row)
+        self.size = max(self.size or 0, other.size or 0) or None
+
+    def reindexed(self, positions: NDArray[np.intp], n_features: int) -> Self:
+        """The matrix with row and column j moved to positions[j], and zeros elsewhere."""
+        moved = self.empty(n_features, self.size)
+        _move(frozen(self.lower), frozen(positions), moved.lower)
+        return moved
+
+    def _own(self) -> Floats:
+        if not self.lower.flags.writeable:
+            self.lower = np.array(self.lower, order="C")
+        return self.lower
+
+
+def empty_sketch(n_features: int, size: int | None) -> Gram | Factor:
+    """A sketch of `size` directions, or a lossless one for None, in whichever form suits the width."""
+    if size is None or n_features <= NARROW:
+        return Gram.empty(n_features, size)
+    return Factor.empty(size, n_features)
+
+
+@kernel()
+def _merge(lower: Floats, keep: float, other: Floats, keep_other: float, row: Floats) -> None:
+    for i in range(len(row)):
+        factor = row[i]
+        for j in range(i + 1):
+            lower[i, j] = keep * lower[i, j] + keep_other * other[i, j] + factor * row[j]
+
+
+@kernel()
+def _move(lower: Floats, positions: NDArray[np.intp], out: Floats) -> None:
+    for i in range(len(positions)):
+        for j in range(i + 1):
+            a, b = positions[i], positions[j]
+            out[a if a > b else b, b if a > b else a] = lower[i, j]

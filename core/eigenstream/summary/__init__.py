@@ -1,0 +1,1 @@
+"""Records into blocks, and blocks into one mergeable summary of a stream."""

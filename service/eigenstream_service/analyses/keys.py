@@ -1,0 +1,3 @@
+"""Each series' own result."""
+
+ANALYSES = ()

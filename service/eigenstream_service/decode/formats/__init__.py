@@ -1,0 +1,1 @@
+"""A message's bytes as a document of plain Python values, one module for each format."""

@@ -1,0 +1,1 @@
+"""Documents as rows: which fields there are, and which columns they fill."""

@@ -1,0 +1,1 @@
+"""What the service publishes. Each message is one JSON object, with no NaN or Infinity in it."""

@@ -1,0 +1,25 @@
+"""The message on `<prefix>.pca`."""
+
+from pydantic import Field
+
+from eigenstream_service.messages.drift import Drift
+from eigenstream_service.messages.result import Result
+
+
+class PcaResult(Result):
+    """A weighted-PCA snapshot. A record x projects to `components @ ((x - mean) / scale)`."""
+
+    mean: list[float]
+    """What is subtracted from each feature."""
+    scale: list[float]
+    """What each feature is then divided by."""
+    components: list[list[float]]
+    """One unit-length axis per row, strongest first. An axis keeps its sign between snapshots."""
+    explained_variance: list[float]
+    """The variance along each axis."""
+    explained_variance_ratio: list[float]
+    """Each axis's share of the total variance."""
+    total_weight: float = Field(ge=0)
+    """The sum of the records' weights, after ageing."""
+    drift: Drift | None
+    """Null until there is a baseline."""

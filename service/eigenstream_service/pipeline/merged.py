@@ -1,0 +1,87 @@
+"""The whole stream: partitions merged in partition order, and features by name in order of appearance."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, compress
+from typing import Any, TypeVar
+
+import numpy as np
+
+from eigenstream.answers.spectrum import Spectrum
+from eigenstream.summary.summary import Summary
+from eigenstream_service.decode.schema.selection import Selection
+from eigenstream_service.pipeline.stages import Stage
+from eigenstream_service.pipeline.summary import NamedSummary, SummaryPart
+from eigenstream_service.pipeline.view import PartitionView
+from eigenstream_service.settings.pipeline import PipelineSettings
+
+COUNTER = "a counter: it nearly always rises"
+
+T = TypeVar("T")
+
+
+class MergedStream:
+    """The merge of one or more partitions' views, which is all that an analysis is given.
+
+    Attributes:
+        columns: The names of the summary's columns.
+        keep: (columns,), true for those that are features. `features` names them.
+        ignored: Every other field, with the reason.
+    """
+
+    def __init__(self, settings: PipelineSettings, partitions: Mapping[int, PartitionView]) -> None:
+        self.settings = settings
+        self.partitions = dict(sorted(partitions.items()))
+        self._answers: dict[Callable[[MergedStream], Any], Any] = {}
+
+        summaries = list(self.views(SummaryPart).values())
+        self.columns = tuple(dict.fromkeys(chain.from_iterable(each.names for each in summaries)))
+        self.position = {name: column for column, name in enumerate(self.columns)}
+        self.summary = self._merge(summaries)
+
+        pinned = Selection(settings).pinned
+        self.keep = ~self.summary.counters
+        for column in np.flatnonzero(self.summary.counters):
+            self.keep[column] = pinned(self.columns[column])
+        self.features = list(compress(self.columns, self.keep))
+        self.spectrum = Spectrum(self.summary, self.keep)
+
+        self.ignored = dict.fromkeys(compress(self.columns, ~self.keep), COUNTER)
+        for view in self.partitions.values():
+            for name, reason in view.ignored.items():
+                if name not in self.position:
+                    self.ignored.setdefault(name, reason)
+
+        progress = {number: view.progress for number, view in self.partitions.items()}
+        self.offsets = {str(number): each.next_offset for number, each in progress.items()}
+        self.skipped_offsets = sum(each.skipped_offsets for each in progress.values())
+        self.filtered = sum(each.filtered for each in progress.values())
+        self.dead_letters = sum((each.dead_letters for each in progress.values()), Counter[str]())
+
+    def views(self, stage: type[Stage[T]]) -> dict[int, T]:
+        """Each partition's view of one stage, in partition order."""
+        return {number: view.stages[stage] for number, view in self.partitions.items()}
+
+    def once(self, compute: Callable[["MergedStream"], T]) -> T:
+        """`compute(self)`, worked out once however many analyses ask for it."""
+        if compute not in self._answers:
+            self._answers[compute] = compute(self)
+        answer: T = self._answers[compute]
+        return answer
+
+    def stage_warnings(self) -> Iterator[str]:
+        """What each stage has to say about the stream."""
+        for stage in next(iter(self.partitions.values())).stages:
+            yield from stage.warnings(self)
+
+    def _merge(self, summaries: list[NamedSummary]) -> Summary:
+        def aligned(part: NamedSummary) -> Summary:
+            if part.names == self.columns:
+                return part.summary
+            return part.summary.reindexed([self.position[name] for name in part.names], len(self.columns))
+
+        first, *rest = [each for each in summaries if each.summary.records] or summaries[:1]
+        merged = aligned(first).copy()
+        for each in rest:
+            merged.merge(aligned(each))
+        return merged
