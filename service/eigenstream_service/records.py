@@ -12,6 +12,9 @@ Headers = tuple[tuple[str, bytes | None], ...]
 # Readable bytes that follow the last value of a batch, so that parsers may load whole words.
 PADDING = 64
 
+# The header in which Confluent's serializers can send a schema's id, instead of in front of the value.
+SCHEMA_HEADER = "__value_schema_id"
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -41,7 +44,9 @@ class Batch:
     Record i's value is `data[starts[i]:ends[i]]`; a tombstone has -1 for both. `data` is read-only and
     may hold anything between the values. Timestamps are milliseconds since the epoch, or -1 if unknown.
     `next_offset` is the first offset not covered, which skips markers and gaps, so n may be 0.
-    `headed` marks the records that have any header; None means that this is not known.
+
+    `keys` and `schema_ids`, of shape (n, 2), hold the start and end in `data` of each record's key and of the
+    value of its last SCHEMA_HEADER, or -1 for both where it has none. They are None in a batch from a file.
     """
 
     data: NDArray[np.uint8]
@@ -51,6 +56,8 @@ class Batch:
     timestamps: NDArray[np.int64]
     next_offset: int
     key_and_headers: Callable[[int], tuple[bytes | None, Headers]] = lambda _: (None, ())
+    keys: NDArray[np.int64] | None = None
+    schema_ids: NDArray[np.int64] | None = None
     headed: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
@@ -75,7 +82,8 @@ class Batch:
             self.timestamps[span],
             int(self.offsets[stop]) if stop < len(self) else self.next_offset,
             lambda index: self.key_and_headers(start + index),
-            None if self.headed is None else self.headed[span],
+            None if self.keys is None else self.keys[span],
+            None if self.schema_ids is None else self.schema_ids[span],
         )
 
     def before(self, offset: int) -> "Batch":
@@ -86,17 +94,24 @@ class Batch:
     @classmethod
     def of(cls, records: Sequence[Record]) -> Self:
         """Pack one or more records that are already in memory."""
-        lengths = np.array([len(record.value or b"") for record in records], np.int64)
+        pieces = [
+            *(record.value for record in records),
+            *(record.key for record in records),
+            *(dict(record.headers).get(SCHEMA_HEADER) for record in records),
+        ]
+        lengths = np.array([len(piece or b"") for piece in pieces], np.int64)
         ends = np.cumsum(lengths)
-        tombstones = np.array([record.value is None for record in records])
-        data = b"".join([*(record.value or b"" for record in records), bytes(PADDING)])
+        spans = np.column_stack([ends - lengths, ends])
+        spans[[piece is None for piece in pieces]] = -1
+        values, keys, schema_ids = np.split(spans, 3)
         return cls(
-            data=np.frombuffer(data, np.uint8),
-            starts=np.where(tombstones, -1, ends - lengths),
-            ends=np.where(tombstones, -1, ends),
+            data=np.frombuffer(b"".join([*filter(None, pieces), bytes(PADDING)]), np.uint8),
+            starts=values[:, 0].copy(),
+            ends=values[:, 1].copy(),
             offsets=np.array([record.offset for record in records], np.int64),
             timestamps=np.array([record.timestamp for record in records], np.int64),
             next_offset=records[-1].offset + 1,
             key_and_headers=lambda index: (records[index].key, records[index].headers),
-            headed=np.array([bool(record.headers) for record in records]),
+            keys=keys,
+            schema_ids=schema_ids,
         )

@@ -21,6 +21,11 @@ from numba.core.sigutils import normalize_signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Options for a kernel that allocates nothing, where counting references to arrays would cost more than the work.
+# An ENTRY is called from Python. An INNER one is called only by kernels, and becomes part of them.
+ENTRY = {"_nrt": False, "no_cfunc_wrapper": True}
+INNER = {**ENTRY, "no_cpython_wrapper": True, "forceinline": True}
+
 
 def kernel(**options: Any) -> Callable[[F], F]:
     """Compile with Numba on first use, release the GIL, and keep the machine code for the next start."""

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream._compiled.jit import kernel
-from eigenstream_service.records import Headers
+from eigenstream._compiled.jit import ENTRY, INNER, kernel
+from eigenstream_service.records import SCHEMA_HEADER, Headers
 
 Bytes = NDArray[np.uint8]
 Column = NDArray[np.int64]
@@ -42,6 +42,7 @@ CODEC, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20
 
 _LENGTH_AT, _LENGTH_END, _MAGIC_AT = 8, 12, 16
 _MALFORMED = 1 << 62  # a position past every buffer, which fails each later bounds check
+_SCHEMA_HEADER = np.frombuffer(SCHEMA_HEADER.encode(), np.uint8)
 
 
 def find_batches(data: Bytes, size: int) -> tuple[Column, NDArray[Any]]:
@@ -70,7 +71,7 @@ def _walk_batches(data: Bytes, size: int, bounds: Column) -> int:
     return count
 
 
-@kernel()
+@kernel(**ENTRY, forceinline=True)
 def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The number at `at`, and the position after it."""
     bits = shift = 0
@@ -84,10 +85,37 @@ def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
     return 0, _MALFORMED
 
 
-@kernel()
-def find_records(data: Bytes, batches: Column, columns: Column) -> int:
-    """Fill `columns` (6, records): value start and end, offset, timestamp, key position, and 0 if no headers.
+@kernel(**INNER)
+def _field(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
+    """The start and end of the bytes that follow a length, or -1 for both if null, and the position after them."""
+    length, at = _varint(data, at, end)
+    if length < -1 or length > end - at:
+        return -1, -1, _MALFORMED
+    return (at, at + length, at + length) if length >= 0 else (-1, -1, at)
 
+
+@kernel(**INNER)
+def _schema_id(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The start and end of the last schema header's value, among the headers whose count is at `at`."""
+    found = (-1, -1)
+    _, at = _varint(data, at, end)
+    while at < end:
+        name, name_end, at = _field(data, at, end)
+        start, stop, at = _field(data, at, end)
+        if name_end - name == len(_SCHEMA_HEADER):
+            same = True
+            for index in range(len(_SCHEMA_HEADER)):
+                same &= data[name + index] == _SCHEMA_HEADER[index]
+            if same:
+                found = (start, stop)
+    return found
+
+
+@kernel(**ENTRY)
+def find_records(data: Bytes, batches: Column, columns: Column, spans: Column) -> int:
+    """Fill `columns` (5, records): value start and end, offset, timestamp, and the position of the key's length.
+
+    `spans` (2, records, 2) gets the start and end of each key, and of each schema header's value.
     `batches` (6, n) gives each batch's records start and end, count, base offset, base timestamp, and 1 if
     records add their own delta to that timestamp. Returns how many batches, from the first, are well formed.
     """
@@ -101,18 +129,14 @@ def find_records(data: Bytes, batches: Column, columns: Column) -> int:
             end = at + length
             time_delta, at = _varint(data, at + 1, end)
             offset_delta, key_at = _varint(data, at, end)
-            length, at = _varint(data, key_at, end)
-            if length < -1 or length > end - at:
+            spans[0, row, 0], spans[0, row, 1], at = _field(data, key_at, end)
+            columns[0, row], columns[1, row], at = _field(data, at, end)
+            if at >= end:
                 return batch
-            length, at = _varint(data, at + length if length > 0 else at, end)
-            if length < -1 or length >= end - at:
-                return batch
-            columns[0, row] = at if length >= 0 else -1
-            columns[1, row] = at + length if length >= 0 else -1
+            spans[1, row, 0], spans[1, row, 1] = _schema_id(data, at, end)
             columns[2, row] = batches[3, batch] + offset_delta
             columns[3, row] = batches[4, batch] + time_delta * batches[5, batch]
             columns[4, row] = key_at
-            columns[5, row] = data[at + length if length > 0 else at]
             row += 1
             at = end
         if at != batch_end:

@@ -81,11 +81,13 @@ def _split(fetch: Fetch, data: Bytes, table: Column, next_offset: int) -> Fetche
     impossible = table[2] * layout.SMALLEST_RECORD > table[1] - table[0]
     if impossible.any():
         raise fetch.unreadable(table[3, impossible.argmax()], "is malformed")
-    columns = np.empty((6, table[2].sum()), np.int64)
-    sound = layout.find_records(data, table, columns)
+    count = table[2].sum()
+    columns, spans = np.empty((5, count), np.int64), np.empty((2, count, 2), np.int64)
+    sound = layout.find_records(data, table, columns, spans)
     if sound < table.shape[1]:
         raise fetch.unreadable(table[3, sound], "is malformed")
-    starts, ends, offsets, timestamps, keys, headed = columns[:, columns[2].searchsorted(fetch.offset) :]
+    first = columns[2].searchsorted(fetch.offset)
+    starts, ends, offsets, timestamps, key_positions = columns[:, first:]
     batch = Batch(
         data=data,
         starts=starts,
@@ -93,7 +95,8 @@ def _split(fetch: Fetch, data: Bytes, table: Column, next_offset: int) -> Fetche
         offsets=offsets,
         timestamps=timestamps,
         next_offset=next_offset,
-        key_and_headers=lambda index: layout.key_and_headers(data, int(keys[index])),
-        headed=headed != 0,
+        key_and_headers=lambda index: layout.key_and_headers(data, int(key_positions[index])),
+        keys=spans[0, first:],
+        schema_ids=spans[1, first:],
     )
     return Fetched(fetch.partition, batch)

@@ -6,17 +6,22 @@ import sys
 import tracemalloc
 
 import cramjam
-import numpy as np
 import pytest
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import Fetched, Oversized
 from eigenstream_service.kafka.batches import checksum, layout
 from eigenstream_service.kafka.batches.unpack import MAX_BATCH_BYTES, PIECE_BYTES, Unpacker
-from eigenstream_service.records import PADDING, Record
+from eigenstream_service.records import PADDING, SCHEMA_HEADER, Batch, Record
 from tests.support.record_batches import CODECS, altered, build, fetch_of
 
 COMPRESSING = {name: codec for name, codec in CODECS.items() if codec}
+HEADERS = [
+    ("é", None),
+    ("b", b"c" * 200),
+    (SCHEMA_HEADER.upper(), b"x"),
+    *((SCHEMA_HEADER, value) for value in (None, b"", b"\x00\x00\x00\x00\x07")),
+]
 
 
 def numbered(first, count, value=b"0123456789" * 10):
@@ -30,6 +35,10 @@ def unpack(*batches, **options):
 def records_of(events):
     batches = [event.batch for event in events if isinstance(event, Fetched)]
     return [batch.record(index) for batch in batches for index in range(len(batch))]
+
+
+def spanned(batch, spans):
+    return [None if start < 0 else batch.data[start:end].tobytes() for start, end in spans]
 
 
 def transactional(records, producer):
@@ -49,13 +58,16 @@ def test_batches_in_mixed_codecs_give_back_every_field(seed):
         for _ in range(rng.randint(1, 10)):
             offset += rng.choice((1, 1, 1, 300))
             value, key = (rng.choice((None, b"", b"ab" * rng.randrange(9000))) for _ in range(2))
-            headers = (("é", None), ("b", b"c" * 200))[: rng.randrange(3)]
+            headers = tuple(rng.sample(HEADERS, rng.randrange(5)))
             records.append(Record(offset, rng.randrange(2**41), value, key, headers))
         written += records
         batches.append(build(records, rng.randrange(5) if seed else 0))
     events = unpack(*batches)
     assert records_of(events) == written
-    assert np.concatenate([e.batch.headed for e in events]).tolist() == [bool(r.headers) for r in written]
+    for made in ([event.batch for event in events], [Batch.of(written).part(0, 9), Batch.of(written[9:])]):
+        assert [key for batch in made for key in spanned(batch, batch.keys)] == [r.key for r in written]
+        schema_ids = [value for batch in made for value in spanned(batch, batch.schema_ids)]
+        assert schema_ids == [dict(r.headers).get(SCHEMA_HEADER) for r in written]
     assert events[-1].batch.next_offset == offset + 1
     for event in events:
         assert not event.batch.data.flags.writeable
