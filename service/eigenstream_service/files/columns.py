@@ -111,7 +111,7 @@ class Columns:
                 self._reading.notes.append(f"Column {shown(column.name)} was read without its {shown(unit)}.")
             return
         self._leave_out(column, "text")
-        column.watched = units.total() < len(cells) / 10
+        column.watched = units[""] < len(cells) / 10
         if not column.watched:
             self._reading.notes.append(
                 f"Column {shown(column.name)} was ignored: it mixes numbers with the likes of {shown(texts[0])}."

@@ -14,30 +14,39 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from eigenstream_service.errors import UserError
+from eigenstream_service.files.arff import is_arff, read_arff_header
 from eigenstream_service.files.columns import Columns
-from eigenstream_service.files.layout import Dialect, Layout, find_layout, sniff
+from eigenstream_service.files.dialect import SPACES, Dialect, choose_dialect
+from eigenstream_service.files.layout import Layout, find_layout
+from eigenstream_service.files.margins import is_comment, uncommented, without_legend
 from eigenstream_service.files.pieces import Reading, Table, shown
 from eigenstream_service.files.source import MAX_LINE, finish_line
 
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 2**18
-_CHUNK_CHARACTERS, _CHUNK_CHARACTERS_PER_COLUMN = 2**22, 2**10
+# The lines that decide the dialect and the header: enough to outvote a title block, and few if they are long.
+_SAMPLE_LINES, _LEAST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 8, 2**18
+# Each column of each chunk costs some Python, so a wide table gets longer chunks.
+_CHUNK_CHARACTERS, _CHUNK_CHARACTERS_PER_COLUMN, _MOST_CHUNK_CHARACTERS = 2**22, 2**10, 2**24
+_FIRST_LINES = re.compile(rf"(?:.*\n){{0,{_SAMPLE_LINES}}}")
 _THREADS = 2
+# Arrow builds a search tree of the missing cells for each column. Past this width, it gets only those that occur.
+_WIDE_COLUMNS = 1024
 
 
 def read_delimited(head: str, text: TextIO, reading: Reading) -> Iterator[Table]:
     """`head` is the whole lines that were already taken from `text`."""
-    sample, rest = _sample(head, text)
-    dialect = sniff(sample, reading.settings.delimiter)
     top = reading.settings.skip + 1
-    rows = list(dialect.rows(sample, top, strict=False))
-    if not rows:
-        raise UserError("its first lines hold nothing but separators: pass over them with --skip")
-    layout = find_layout(rows, reading)
+    if is_arff(head):
+        dialect, layout = read_arff_header(head, top)
+    else:
+        while head.count("\n") < _LEAST_SAMPLE_LINES and (line_text := finish_line(text)):
+            head += line_text
+        dialect, layout = _find_table(head, top, reading)
     columns = Columns(layout.names, reading, comma_is_likely=dialect.delimiter == ";")
     parser = _Parser(dialect, layout, [gap + cell for cell in columns.missing for gap in ("", " ")])
-    size = max(_CHUNK_CHARACTERS, _CHUNK_CHARACTERS_PER_COLUMN * len(layout.names))
-    below_header = "".join(sample.split("\n", layout.first_line - top)[layout.first_line - top :])
-    parts = chain([below_header, rest], iter(lambda: text.read(size) + finish_line(text), ""))
+    size = max(_CHUNK_CHARACTERS, min(_CHUNK_CHARACTERS_PER_COLUMN * len(layout.names), _MOST_CHUNK_CHARACTERS))
+    below_header = "".join(head.split("\n", layout.first_line - top)[layout.first_line - top :])
+    stretches = chain([below_header], iter(lambda: text.read(size) + finish_line(text), ""))
+    parts = _short_first(without_legend(stretches, dialect, len(layout.names), reading))
 
     with ThreadPoolExecutor(_THREADS) as pool:
         parsing: deque[Future[tuple[Any, NDArray[np.int64]]]] = deque()
@@ -50,15 +59,31 @@ def read_delimited(head: str, text: TextIO, reading: Reading) -> Iterator[Table]
             yield columns.read(*parsed.result())
 
 
-def _sample(head: str, text: TextIO) -> tuple[str, str]:
-    """The first lines, and what is left of `head` after them."""
-    while head.count("\n") < 8 and (line := finish_line(text)):
-        head += line
-    end = lines = 0
-    while end < len(head) and (lines < 8 or (lines < _SAMPLE_LINES and end < _SAMPLE_CHARACTERS)):
-        end = head.find("\n", end) + 1 or len(head)
-        lines += 1
-    return head[:end], head[end:]
+def _find_table(head: str, top: int, reading: Reading) -> tuple[Dialect, Layout]:
+    """Judge the first lines of `head` that are not comments. `head` starts at the file's line `top`."""
+    lines = head.split("\n")
+    start = next((index for index, line in enumerate(lines) if line.strip() and not is_comment(line)), len(lines))
+    stop, characters = start, 0
+    while stop < min(len(lines), start + _SAMPLE_LINES) and (
+        characters < _SAMPLE_CHARACTERS or stop < start + _LEAST_SAMPLE_LINES
+    ):
+        stop, characters = stop + 1, characters + len(lines[stop])
+    sample = "\n".join(lines[start:stop])
+    dialect = choose_dialect(sample, reading.settings.delimiter)
+    if not (rows := list(dialect.rows(sample, top + start, strict=False))):
+        raise UserError("its first lines hold nothing but comments and separators: pass over them with --skip")
+    # The names may be in the last comment, or in the one before a comment with their units.
+    last_comments = "\n".join(map(uncommented, lines[max(0, start - 2) : start]))
+    comments = list(dialect.rows(last_comments, top + max(0, start - 2), strict=False))
+    return dialect, find_layout(rows, comments, reading)
+
+
+def _short_first(parts: Iterator[str]) -> Iterator[str]:
+    """The first chunk is read cell by cell, to see what each column holds, so it is cut to the sample's length."""
+    first = next(filter(None, parts), "")
+    lines = _FIRST_LINES.match(first)
+    cut = min(lines.end() if lines else 0, first.find("\n", _SAMPLE_CHARACTERS) + 1 or len(first))
+    return chain([first[:cut], first[cut:]], parts)
 
 
 def _chunks(parts: Iterator[str], dialect: Dialect, line: int) -> Iterator[tuple[bytes, int, int]]:
@@ -93,6 +118,8 @@ class _Parser:
         self, data: bytes, line: int, count: int, types: list[Any], decimal: str | None
     ) -> tuple[Any, NDArray[np.int64]]:
         """A chunk's rows that hold anything, and their lines, by the quickest way that can read them."""
+        if self.dialect.delimiter == SPACES:
+            data = _single_spaced(data)
         for attempt in (types, [pa.string()] * len(types)):
             try:
                 batch = self._by_arrow(data, attempt, decimal)
@@ -103,7 +130,9 @@ class _Parser:
         return _without_empty_rows(*self._row_by_row(data.decode(), line))
 
     def _by_arrow(self, data: bytes, types: list[Any], decimal: str | None) -> Any:
-        names = self.layout.names
+        names, missing = self.layout.names, self.missing
+        if len(names) > _WIDE_COLUMNS:
+            missing = [cell for cell in missing if cell.encode() in data]
         table = csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 1),
@@ -116,7 +145,7 @@ class _Parser:
             csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict(zip(names, types, strict=True)),
-                null_values=self.missing,
+                null_values=missing,
                 strings_can_be_null=True,
                 decimal_point="," if decimal == "comma" else ".",
             ),
@@ -129,14 +158,23 @@ class _Parser:
         for row in self.dialect.rows(text, line, strict=True):
             if len(row.cells) >= width and not "".join(row.cells[width:]).strip():
                 rows.append(row)
-            elif not row.cells[0].startswith("#"):
+            elif not is_comment(row.cells[0]):
                 raise UserError(
                     f"line {row.line} ({shown(self.dialect.delimiter.join(row.cells))}) has {len(row.cells)} "
-                    f"of the table's {width} fields: correct or remove it, or give the right --delimiter"
+                    f"of the table's {width} fields: correct or remove it"
                 )
         columns = ([None if row.cells[i] in missing else row.cells[i] for row in rows] for i in range(width))
         batch = pa.record_batch([pa.array(cells, pa.string()) for cells in columns], names=self.layout.names)
         return batch, np.array([row.line for row in rows], np.int64)
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Lines with one space for each run of spaces and tabs, and none at either end. Arrow reads no runs."""
+    text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
+    for shift, ends in ((1, b" \n"), (-1, b"\n")):
+        neighbour = np.roll(text, shift)
+        text = text[(text != ord(" ")) | ((neighbour != ends[0]) & (neighbour != ends[-1]))]
+    return text.tobytes()
 
 
 def _without_empty_rows(batch: Any, lines: NDArray[np.int64]) -> tuple[Any, NDArray[np.int64]]:

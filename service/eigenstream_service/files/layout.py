@@ -1,102 +1,54 @@
-"""Where a delimited file's table starts and what its columns are called. DuckDB finds the dialect."""
+"""Where a text table starts, and what its columns are called."""
 
-import csv
-import io
-import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
-
-import duckdb
 
 from eigenstream_service.errors import UserError
+from eigenstream_service.files.dialect import Row, fits_as_header, usual_width
 from eigenstream_service.files.numbers import bare, missing_cells, read_number
 from eigenstream_service.files.pieces import Reading, shown
-from eigenstream_service.files.source import MAX_LINE
 
-_SNIFF = """
-    SELECT Delimiter, Quote, Escape
-    FROM sniff_csv(?, null_padding = true, parallel = false, all_varchar = true, max_line_size = ?)
-"""
-_NO_EXTENSIONS = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
-
-
-@dataclass(frozen=True)
-class Row:
-    line: int
-    last_line: int
-    cells: list[str]
-
-
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: str
-    quote: str
-    escape: str | None
-
-    def rows(self, text: str, first_line: int, strict: bool) -> Iterator[Row]:
-        """The rows that hold anything. Slow, so it serves only the top of a file and odd stretches."""
-        csv.field_size_limit(MAX_LINE)
-        reader = csv.reader(
-            io.StringIO(text),
-            delimiter=self.delimiter,
-            quotechar=self.quote,
-            escapechar=self.escape,
-            skipinitialspace=True,
-            strict=strict,
-        )
-        line = first_line
-        try:
-            for cells in reader:
-                if "".join(cells).strip():
-                    yield Row(line, first_line + reader.line_num - 1, cells)
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            raise UserError(f"line {line}: a quote is not closed where its field ends ({error})") from None
+# A header may have rows of units, types and codes between it and the data, but no more than these in all.
+_HEADER_ROWS = 5
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A table's column names, and the line at which its data starts."""
+
     names: list[str]
     first_line: int
 
 
-def sniff(sample: str, delimiter: str | None) -> Dialect:
-    # DuckDB sees only a copy of the sample, so the user's path is never taken for a URL or a glob.
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={**_NO_EXTENSIONS}) as database:
-        copy = Path(folder, "sample.csv")
-        copy.write_bytes(sample.encode())
-        try:
-            ((found, quote, escape),) = database.execute(_SNIFF, [str(copy), MAX_LINE]).fetchall()
-        except duckdb.Error:
-            if not delimiter:
-                raise UserError("its first lines form no table: look for a stray quote, or give --delimiter") from None
-            found = quote = escape = delimiter
-    return Dialect(delimiter or found, "'" if quote == "'" else '"', "\\" if escape == "\\" else None)
+def find_layout(rows: list[Row], comments: Sequence[Row], reading: Reading) -> Layout:
+    """The table starts at the first row with numbers, and the fullest row above that is its header.
 
-
-def find_layout(rows: list[Row], reading: Reading) -> Layout:
-    """The table starts at the first row with numbers, and the fullest row above that is its header."""
+    `comments` are the last comments above `rows`, without their marks. One may be the header, if no row is.
+    """
     settings = reading.settings
     missing = missing_cells(settings.na)
-    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    width = usual_width(rows)
     full = [row for row in rows if len(row.cells) == width]
-    if settings.header:
-        header = rows[0] if settings.header == "yes" else None
-        start = header.last_line + 1 if header else rows[0].line
+    named_in_comment = [row for row in comments if len(row.cells) == width > 1 and row.numeric_share < 0.5]
+    header: Row | None = None
+    if settings.header == "no":
+        start = rows[0].line
+    elif settings.header == "yes":
+        header = named_in_comment[0] if named_in_comment and rows[0].numeric_share == 1 else rows[0]
+        start = max(header.last_line + 1, rows[0].line)
     else:
-        first = next((row for row in full if any(_value(cell) is not None for cell in row.cells)), None)
+        first = next((row for row in full if _holds_data(row, full[-1], missing)), None)
         above = [row for row in rows if not first or row.line < first.line]
-        # R leaves the column of row names out of its header.
-        fitting = [row for row in above if len(row.cells) == width or len(row.cells) == width - 1 > 1]
+        fitting = [row for row in above[-_HEADER_ROWS:] if fits_as_header(row, width)] or named_in_comment
         header = max(fitting, key=lambda row: len(set(row.cells) - missing), default=None)
         start = first.line if first else rows[0].last_line + 1
-        if first and not _names_most(header) and _is_header(first, full, missing):
+        if first and (not _names_most(header) or header in comments) and _is_header(first, full, missing):
             header, start = first, first.last_line + 1
         if not first:
             header = rows[0]
+        if header is None and above:
+            _refuse_misfit_header(above[-1], width)
         if passed := [row for row in rows if row.line < start and row is not header]:
             reading.notes.append(
                 f"Skipped {len(passed)} {'line' if len(passed) == 1 else 'lines'} above the data, "
@@ -106,16 +58,33 @@ def find_layout(rows: list[Row], reading: Reading) -> Layout:
         if not settings.header:
             reading.notes.append(f"Line {start} was read as data. If it names the columns, give --header yes.")
         return Layout(reading.names_by_position(width), start)
-    cells = list(header.cells)
+    cells = header.cells[:width]
     if len(cells) == width - 1:
         ends_empty = not any(row.cells[-1].strip() for row in full)
         cells.insert(width if ends_empty else 0, "")
     return Layout(_names(cells, reading), start)
 
 
+def _refuse_misfit_header(row: Row, width: int) -> None:
+    """A line of about as many words as the table has columns is likelier a header that does not fit than a title."""
+    if max(3, width / 2) <= len(row.cells) <= 2 * width:
+        raise UserError(
+            f"line {row.line} ({shown(' '.join(row.cells))}) has {len(row.cells)} names, but the rows below it have "
+            f"{width} fields: correct it, give the right --delimiter, or pass over it with --skip {row.last_line}"
+        )
+
+
 def _value(cell: str) -> float | None:
     number = read_number(bare(cell))
     return number and (number.comma if number.point is None else number.point)
+
+
+def _holds_data(row: Row, later: Row, missing: frozenset[str]) -> bool:
+    """Whether the row has a number, and has no words in most of the places where a later row has numbers."""
+    if all(_value(cell) is None for cell in row.cells):
+        return False
+    cells = [cell for cell, below in zip(row.cells, later.cells, strict=True) if _value(below) is not None]
+    return sum(_value(cell) is None and bare(cell) not in missing for cell in cells) <= max(1, len(cells) / 2)
 
 
 def _names_most(row: Row | None) -> bool:
@@ -147,7 +116,7 @@ def _rises(row: Row) -> bool:
 
 def _names(cells: list[str], reading: Reading) -> list[str]:
     names: dict[str, None] = {}
-    for index, cell in enumerate([cells[0].removeprefix("# "), *cells[1:]]):
+    for index, cell in enumerate(cells):
         name = given = cell.strip() or f"f{index}"
         if name in names:
             name = f"{name}_{index}"

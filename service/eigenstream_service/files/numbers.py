@@ -16,7 +16,7 @@ _FIRST_DAY, _LAST_DAY = 10_000, 75_000  # the years 1927 to 2105
 _PARTS = re.compile(
     r"(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?"
     rf"(?P<digits>[-+]?[.,]?\d(?:[\d.,]|[{_GAPS}](?=\d))*(?:[eE][-+]?\d+)?)"
-    r"(?P<minus>-?)\s?(?P<after>[^\d\s.,+-][^\d]{0,11})?"
+    r"(?P<minus>-?)(?!(?:st|nd|rd|th)\b)\s?(?P<after>[^\d\s.,+-][^\d]{0,11})?"
 )
 
 

@@ -35,12 +35,14 @@ def _tables(file: Any, reading: Reading) -> Iterator[Table]:
     if len(set(names)) < len(names):
         raise UserError(f"two columns are named {shown(next(n for n in names if names.count(n) > 1))}")
     reading.ignored |= {name: "an unnamed index column" for name in names if name.startswith("__index_level_")}
+    # Some writers leave the total in the footer at 0, but each row group has its own count.
+    stored_rows = sum(file.metadata.row_group(index).num_rows for index in range(file.num_row_groups))
     columns, done = Columns(names, reading), 0
     for batch in file.iter_batches(max(_FIRST_ROWS, _BATCH_VALUES // max(1, len(names))), use_threads=False):
         flat = pa.record_batch([array for _, array in _spread(batch, lengths)], names=names)
         rows = np.arange(done, done + len(batch)) + 1
         done += len(batch)
-        reading.share_read = done / file.metadata.num_rows
+        reading.share_read = done / max(done, stored_rows, 1)
         yield columns.read(flat, rows)
 
 

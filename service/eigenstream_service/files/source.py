@@ -89,6 +89,6 @@ def naming_failures(settings: FileSettings) -> Iterator[None]:
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror or error}") from None
     except ModuleNotFoundError as error:
-        if error.name not in ("duckdb", "pyarrow"):
+        if error.name != "pyarrow":
             raise
-        raise UserError(f"reading {name} needs {error.name}: install with the extra, as eigenstream[files]") from None
+        raise UserError(f"reading {name} needs pyarrow: add it, as with `pip install pyarrow`") from None

@@ -60,6 +60,26 @@ SAME_TABLE = {
     "dates": with_column("day", lambda i: f"{i % 28 + 1:02}.01.2024"),
     "dirty ids": with_column("id", lambda i: "x" if i == 9 else i),
     "line breaks and commas in quotes": with_column("note", lambda i: '"a,\n""b"""'),
+    "aligned with spaces": csv_text(VALUES, [f"{name:>16}" for name in NAMES], "{:16.7e}".format, ""),
+    "spaces and tabs, also at the ends": csv_text(VALUES, delimiter=" \t ").replace("\n", "  \n"),
+    "spaces with decimal commas": csv_text(VALUES, cell="{:.2f}".format, delimiter="  ").replace(".", ","),
+    "a decimal comma in every cell": csv_text(VALUES, cell="{:.2f}".format, delimiter=";").replace(".", ","),
+    "a legend": f"{CLEAN}\ntemp: housing temperature (C)\nprice: in euros, from 2024\n",
+    "a legend padded by a spreadsheet": f"{CLEAN},,\nSource: our own figures,,\ntemp,in degrees,\n",
+    "a legend under aligned columns": CLEAN.replace(",", "   ") + "temp: the housing\nread 3 times a day\n",
+    "more comments than data": "# station 7, altitude 12, it's \"new\n" * 500 + CLEAN,
+    "names in a comment": f"# made by a logger\n# {CLEAN}",
+    "names and units in comments": f"#temp price count\n#C EUR -\n{BODY.replace(',', ' ')}",
+    "ARFF": "% a, b, c\n@RELATION x\n@attribute temp real\n@attribute 'price' real\n@attribute count real\n"
+    f"\n@data\n% first\n{BODY}%\n%\n",
+    "single quotes": with_column("note", lambda i: "'a, b'"),
+    "apostrophes": with_column("note", lambda i: "'tis" if i == 3 else "it's"),
+    "escaped quotes": with_column("note", lambda i: '"a \\", b"'),
+    "lists inside a field": with_column("tags", lambda i: "a|b;c"),
+    "dates with spaces": with_column("seen on", lambda i: f"2024-01-{i % 28 + 1:02} 10:00"),
+    "rows of units and codes": f"{HEADER}\n1/K,EUR,n\n0,p_eur,n_all\n{BODY}",
+    "separator at the header's end": f"{HEADER},\n{BODY}",
+    "ordinals": with_column("deck", lambda i: ("1st", "2nd")[i > 37]),
     "inches": with_column("note", lambda i: 'pipe 5"' if i == 3 else "nut"),
 }
 
@@ -106,6 +126,33 @@ def test_an_ambiguous_number_stops_with_its_line_its_value_and_the_fix(tmp_path,
     with pytest.raises(UserError, match=rf"line 3: column 'a' holds '{text}'.*--decimal"):
         table_of(path)
     assert [table_of(path, decimal=mark)[1][1, 0] for mark in ("point", "comma")] == [point, comma]
+
+
+@pytest.mark.parametrize("header", ["", "a;b\n"])
+def test_decimal_commas_in_every_cell_do_not_split_it(tmp_path, header):
+    assert table_of(saved(tmp_path, f"{header}1,5;2,25\n3,5;4,75\n"))[1].tolist() == [[1.5, 2.25], [3.5, 4.75]]
+
+
+def test_one_column_with_decimal_commas_stays_one(tmp_path):
+    assert table_of(saved(tmp_path, "level\n1,5\n3,25\n"))[1].tolist() == [[1.5], [3.25]]
+
+
+def test_a_header_that_does_not_fit_the_rows_stops_the_read(tmp_path):
+    with pytest.raises(UserError, match=r"line 1 .*has 5 names, but the rows below it have 3 fields"):
+        table_of(saved(tmp_path, f"a,b,c,d,e\n{BODY}"))
+
+
+def test_a_legend_is_reported_but_a_last_row_cut_short_is_a_fault(tmp_path):
+    assert table_of(saved(tmp_path, f"{CLEAN}Source: us\n"))[2].notes == [
+        "Skipped 1 line below the data, from 'Source: us'."
+    ]
+    with pytest.raises(UserError, match=r"line 42 .*2 of the table's 3 fields"):
+        table_of(saved(tmp_path, f"{CLEAN}1.5,2"))
+
+
+def test_sparse_arff_is_refused_by_name(tmp_path):
+    with pytest.raises(UserError, match="sparse ARFF"):
+        table_of(saved(tmp_path, "@relation x\n@attribute a real\n@data\n{0 1.5}\n"))
 
 
 def test_two_decimal_marks_in_one_file_stop_it(tmp_path):

@@ -121,7 +121,7 @@ def test_a_path_is_never_a_glob(tmp_path):
 def test_without_the_files_extra_the_message_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     monkeypatch.delitem(sys.modules, "eigenstream_service.files.delimited", raising=False)
-    with pytest.raises(UserError, match=r"needs pyarrow.*eigenstream\[files\]"):
+    with pytest.raises(UserError, match=r"needs pyarrow.*pip install pyarrow"):
         table_of(saved(tmp_path, "a,b\n1,2\n"))
 
 
