@@ -3,6 +3,9 @@
 Machine code is kept beside the source, in __pycache__, or in NUMBA_CACHE_DIR if that is set. Numba by itself
 ignores a cache that it cannot write to, and refuses to run if it can write nowhere. Here a read-only
 install uses the cache that it was built with, and whatever that lacks is compiled in memory.
+
+That takes some of Numba's private names, which are all in this file. Its public way to choose a cache would
+change every other Numba function in the user's process, so pyproject.toml pins Numba to one minor release instead.
 """
 
 import contextlib
@@ -16,8 +19,10 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import caching
 from numba.core.sigutils import normalize_signature
+from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -76,15 +81,17 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 @functools.cache
 def _imported_sources(name: str) -> str:
-    """A digest of what a module takes from its own package, since Numba watches only the kernel's file.
+    """A digest of what a module takes from this project, since Numba watches only the kernel's own file.
 
-    Integer constants and inlined code from elsewhere end up in the machine code too.
+    Constants and inlined kernels from elsewhere end up in the machine code too, and so does what those take.
     """
-    digest, package = hashlib.sha256(), name.partition(".")[0] + "."
+    digest = hashlib.sha256()
     for key, value in sorted(vars(sys.modules[name]).items()):
         home = value if isinstance(value, ModuleType) else inspect.getmodule(value)
-        if isinstance(value, int):
-            digest.update(f"{key}={value}".encode())
-        elif home and home.__name__.startswith(package) and home.__file__:
+        if key.lstrip("_").isupper() and isinstance(value, int | float | np.dtype | np.ndarray):
+            digest.update(value.tobytes() if isinstance(value, np.ndarray) else f"{key}={value}".encode())
+        elif home and home.__name__.startswith("eigenstream") and home.__name__ != name and home.__file__:
             digest.update(Path(home.__file__).read_bytes())
+            if is_jitted(value):
+                digest.update(_imported_sources(home.__name__).encode())
     return digest.hexdigest()
