@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from eigenstream_service.kafka.batches import layout
-from eigenstream_service.kafka.batches.compression import Decompressor
+from eigenstream_service.kafka.batches.compression import decompress
 from eigenstream_service.kafka.batches.fetch import Fetch
 from eigenstream_service.kafka.batches.layout import Bytes, Column
 from eigenstream_service.kafka.events import Fetched
@@ -23,7 +23,6 @@ class Unpacker:
     """For one thread, and one fetch at a time."""
 
     def __init__(self) -> None:
-        self._decompressor = Decompressor()
         # Only the pages that get written take memory.
         self._scratch = memoryview(mmap.mmap(-1, PIECE_BYTES + MAX_BATCH_BYTES + PADDING))
 
@@ -60,7 +59,7 @@ class Unpacker:
 
         for index, (start, end, count) in enumerate(zip(*table[:3].tolist(), strict=True)):
             room = self._scratch[ends[-1] : ends[-1] + MAX_BATCH_BYTES]
-            size = self._decompressor.into(codecs[index], packed[start:end], room)
+            size = decompress(codecs[index], packed[start:end], room)
             if size is None or count > MAX_BATCH_RECORDS:
                 span = fetch.offset_of(chosen[index]), fetch.offset_after(chosen[index])
                 if len(ends) > 1:
