@@ -67,23 +67,23 @@ class ImportanceResult(Result):
     """One share per feature: non-negative, summing to 1."""
     n_components: int = Field(ge=0)
     """How many directions the scores use."""
-    mean: list[float | None] = []
+    mean: list[float | None] = Field(default_factory=list)
     """Per feature, the mean in its own unit; null for a category, or if it never had a value."""
-    std: list[float | None] = []
+    std: list[float | None] = Field(default_factory=list)
     """Per feature, the standard deviation of its values; null where `mean` is."""
     missing_ratio: list[float]
     """Per feature, the share of the records' weight in which it was missing."""
     spikes: dict[str, int]
     """Per feature that had any, how many values the spike screen set aside; at most 100 features."""
-    markers: dict[str, Marker] = {}
+    markers: dict[str, Marker] = Field(default_factory=dict)
     """Per feature that had one, the value that was taken to mean "no reading"; at most 100 features."""
-    roles: dict[str, Role] = {}
+    roles: dict[str, Role] = Field(default_factory=dict)
     """Fields that are not plain measurements, each with its role; at most 100."""
     selected_features: list[str]
     """Features that do not repeat each other, best first."""
-    selected_explained: list[float] = []
+    selected_explained: list[float] = Field(default_factory=list)
     """Beside `selected_features`: the share of all scaled variance that the picks so far reconstruct."""
-    redundant: dict[str, Redundant] = {}
+    redundant: dict[str, Redundant] = Field(default_factory=dict)
     """Features of which others reconstruct at least 99% of the variance; at most 100."""
     target: Target | None = None
     """Null without --target, and until a record has that field."""

@@ -25,7 +25,7 @@ class PcaResult(Result):
     """The T2 that about 1 in 100 of the stream's records exceeds. Null while there are too few records."""
     q_limit: float | None = Field(default=None, ge=0)
     """The same for Q."""
-    categories: dict[str, list[str]] = {}
+    categories: dict[str, list[str]] = Field(default_factory=dict)
     """Under --categorical, each field's values that have a feature `field=value`: 1 for that value, else 0."""
     total_weight: float = Field(ge=0)
     """The sum of the records' weights, after ageing."""
