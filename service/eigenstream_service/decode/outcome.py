@@ -12,6 +12,9 @@ class Reason(StrEnum):
 
     NOT_JSON = auto()
     NOT_AVRO = auto()
+    NOT_PROTOBUF = auto()
+    NOT_MSGPACK = auto()
+    NOT_OTLP = auto()
     UNKNOWN_SCHEMA = auto()
     NOT_A_RECORD = auto()
     WRONG_WIDTH = auto()
