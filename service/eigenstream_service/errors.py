@@ -1,5 +1,8 @@
 """The two failures that are not bugs."""
 
+DRIFT_STATUS = 3
+"""The exit status under --fail-on-drift, if there was an episode."""
+
 
 class UserError(Exception):
     """The user must change something. The message is one line that says what; the exit status is 2."""

@@ -41,3 +41,7 @@ class Analysis(ABC, Generic[M]):
     @abstractmethod
     def messages(self, stream: MergedStream) -> Mapping[str, M | None]:
         """What to publish now, by key: only what has changed if it is `KEYED`. None deletes a key."""
+
+    def all_messages(self, stream: MergedStream) -> Mapping[str, M | None]:
+        """The same at the end of a run or a file, for an analysis whose `messages` leave some keys for later."""
+        return self.messages(stream)
