@@ -20,6 +20,7 @@ class Reason(StrEnum):
     WRONG_WIDTH = auto()
     VALUE_OUT_OF_RANGE = auto()
     BAD_WEIGHT = auto()
+    BAD_TIME = auto()
     NO_NUMERIC_FEATURE = auto()
     MISSING_VALUE = auto()
     DUPLICATE_NAME = auto()
@@ -67,3 +68,4 @@ class Decoded:
     accepted: int
     rest: Batch | None = None
     filtered: int = 0
+    slow: int = 0

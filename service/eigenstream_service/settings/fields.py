@@ -1,13 +1,25 @@
 """Which records and fields are read, and what their values mean."""
 
+import re
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eigenstream_service.settings.base import Count, Flag, Names, Settings, Shaping
 
 MAX_FEATURES = 32_768
+
+
+def _conditions(value: object) -> object:
+    """Accept one string or several. A comma starts another condition only if FIELD= follows it."""
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple):
+        return value
+    conditions = tuple(each for text in texts if text for each in re.split(r",\s*(?=[^,=]+=)", text))
+    if not all(re.match("[^=]+=", each) for each in conditions):
+        raise ValueError("expected FIELD=VALUE, such as type=reading")
+    return conditions
 
 
 class TimeSettings(Settings):
@@ -16,21 +28,23 @@ class TimeSettings(Settings):
     time_field: Annotated[str | None, Flag("NAME"), Shaping] = None
     """The field that holds each record's time: ISO 8601, or a number counted from 1970. By default it is the
     Kafka timestamp."""
-    time_unit: Annotated[Literal["s", "ms", "us", "ns"], Shaping] = "s"
-    """The unit of a time that is a number."""
+    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, Shaping] = None
+    """The unit of a time that is a number. By default its size tells: the first that puts it before the year 5000."""
 
 
 class FieldSettings(TimeSettings):
     """Reading records"""
 
-    where: Annotated[Names, Flag("FIELD=VALUE", repeated=True), Shaping] = ()
-    """Read only such records. The others are counted as filtered."""
+    where: Annotated[tuple[str, ...], BeforeValidator(_conditions), Flag("FIELD=VALUE", repeated=True), Shaping] = ()
+    """Read only such records. The others are counted as filtered. Values given for one field are alternatives."""
     features: Annotated[Names, Flag("A,B,C"), Shaping] = ()
     """The features to read, or the names of a row's positions. By default they come from the records."""
     n_features: Annotated[Count | None, Field(le=MAX_FEATURES), Shaping] = None
     """The width of a positional row, where --features does not give it."""
     include: Annotated[Names, Flag("GLOB", repeated=True), Shaping] = ()
     """Read only the fields that match, even those that look like ids or counters."""
+    keep: Annotated[Names, Flag("GLOB", repeated=True), Shaping] = ()
+    """Make features of the fields that match, whatever they look like, and still read the others."""
     exclude: Annotated[Names, Flag("GLOB", repeated=True), Shaping] = ()
     """Leave out the fields that match."""
     weight_field: Annotated[str | None, Flag("NAME"), Shaping] = None
