@@ -43,6 +43,12 @@ def results(broker, topic):
     return [json.loads(record.value) for record in broker.read(topic)]
 
 
+def keyed(broker, topic):
+    """The latest message of each key that has not been deleted."""
+    values = {record.key.decode(): record.value for record in broker.read(topic)}
+    return {key: json.loads(value) for key, value in values.items() if value is not None}
+
+
 def latest(broker, topic, records):
     """The last result, if it covers exactly that many records."""
     found = results(broker, topic)

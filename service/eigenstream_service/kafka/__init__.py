@@ -5,6 +5,8 @@ Failures that pass by themselves raise `UnavailableError`; those that the user m
 
 from eigenstream_service.kafka.cluster import Cluster
 from eigenstream_service.kafka.events import Assigned, Event, Fetched, Lost, OutOfRange
+from eigenstream_service.kafka.failures import MissingTopicError
+from eigenstream_service.kafka.internals.packed import Packed, pack
 from eigenstream_service.kafka.reader import Reader
 from eigenstream_service.kafka.tail import Tail
 from eigenstream_service.kafka.topics import TopicInfo
@@ -17,10 +19,13 @@ __all__ = [
     "Event",
     "Fetched",
     "Lost",
+    "MissingTopicError",
     "OutOfRange",
     "Oversized",
+    "Packed",
     "Reader",
     "Tail",
     "TopicInfo",
     "Writer",
+    "pack",
 ]

@@ -10,6 +10,14 @@ TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)
 _CLIENT_CERTIFICATE_ALERTS = ("CERTIFICATE", "UNKNOWN_CA", "ACCESS_DENIED")
 
 
+class MissingTopicError(UserError):
+    """A topic that should be there is not."""
+
+    def __init__(self, topic: str) -> None:
+        super().__init__(f"topic {topic} does not exist: check the name, or create it")
+        self.topic = topic
+
+
 def refusal(failure: BaseException | None) -> UserError | None:
     """The error for a failure to connect that no retry will mend, or None if one might."""
     cause = (failure.__cause__ or failure) if failure else None

@@ -10,16 +10,18 @@ from kafka.protocol.metadata import ApiVersionsRequest
 
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import failures
+from eigenstream_service.kafka.internals.admin import Admin
 from eigenstream_service.kafka.internals.client import Client
 
 T = TypeVar("T")
-Ask = Callable[..., Any]
 
 PATIENCE = 4.0
 _OLDEST_BROKER = (2, 1)
 
 
 class Link:
+    """The connection on which questions are asked. Readers and writers take their options and versions from it."""
+
     def __init__(self, options: Mapping[str, Any]) -> None:
         """Connect and log in, or raise a `UserError` that says why that cannot be done."""
         self.options = options
@@ -37,17 +39,12 @@ class Link:
     def offers(self, request_type: Any) -> bool:
         return request_type.API_KEY in self._api_keys
 
-    def retry(self, attempt: Callable[[Ask], T], patience: float = PATIENCE) -> T:
-        """Call `attempt(ask)` until it raises no transient error. `ask(request, node=None)` gives the response."""
+    def retry(self, attempt: Callable[[Admin], T], patience: float = PATIENCE) -> T:
+        """Call `attempt` with an admin client until it raises no transient error, for `patience` seconds."""
         deadline = time.monotonic() + patience
-
-        def ask(request: Any, node: int | None = None) -> Any:
-            left = max(0.2, deadline - time.monotonic())
-            return self.client.call(self.client.manager.send, request, node, timeout=left)
-
         while True:
             try:
-                return attempt(ask)
+                return attempt(Admin(self.client, deadline))
             except failures.TRANSIENT as error:
                 self.client.raise_if_refused()
                 if self.client.manager.closed or time.monotonic() > deadline:
@@ -72,7 +69,9 @@ class Link:
         try:
             # This goes to an address that the cluster advertises, which need not be one that we can reach.
             versions = self.retry(
-                lambda ask: ask(ApiVersionsRequest(max_version=2), random.choice(manager.cluster.brokers()).node_id),
+                lambda admin: admin.send(
+                    ApiVersionsRequest(max_version=2), random.choice(manager.cluster.brokers()).node_id
+                ),
                 max(1.0, deadline - time.monotonic()),
             )
         except UnavailableError:

@@ -88,6 +88,12 @@ class Reader:
         if partition == self._unpacking_from:
             self._unpacking = iter(())
 
+    def stop(self, partition: int) -> None:
+        """Read no more of one of our partitions, until it is started again."""
+        self.start(partition, 0)
+        self._starts[partition] = None
+        del self._delivered[partition]
+
     def pause(self, paused: bool) -> None:
         """Deliver no records for now. Keep polling, to stay in the group."""
         self._paused = paused

@@ -6,14 +6,16 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from kafka import KafkaProducer, errors
 
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import failures
 from eigenstream_service.kafka.internals.client import ProducerClient, finishes
+from eigenstream_service.kafka.internals.packed import Packed, send_packed
 from eigenstream_service.kafka.link import Link
 from eigenstream_service.kafka.topics import Topics
 
@@ -28,19 +30,31 @@ _FIXED = {
     # Retrying under the same sequence numbers is what keeps an outage from repeating records.
     "delivery_timeout_ms": 2**31 - 1,
     "max_block_ms": 1000 * _STEP,
-    "max_request_size": 100 << 20,  # the topic's own limit decides
     "metrics_enabled": False,
 }
+# After these, the producer has only lost its place in the broker's sequence numbers, and a new one will do.
+_LOST_PLACE = (
+    errors.RetriableError,
+    errors.OutOfOrderSequenceNumberError,
+    errors.UnknownProducerIdError,
+    errors.InvalidProducerEpochError,
+    errors.UnknownError,
+)
+# A timestamp out of range gives the first for one record of a batch, and the second for several.
+_INVALID = (errors.InvalidTimestampError, errors.InvalidRecordError)
 
 
-class _Message(NamedTuple):
+@dataclass(slots=True)
+class _Message:
     topic: str
     value: bytes | None
     key: bytes | None
     headers: list[tuple[str, bytes]]
     partition: int | None
     timestamp: int | None
+    restamp: bool
     size: int
+    written: bool = False
 
 
 class Writer:
@@ -48,10 +62,13 @@ class Writer:
 
     The library's producer blocks on metadata, and reports a failure only to whoever holds the record's future.
     So a thread hands it the queue one round at a time, and starts again from the first record that failed.
+
+    Args:
+        wait_for_topics: Whether a write to a topic that has been deleted waits for it to come back, or fails.
     """
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, wait_for_topics: bool = False) -> None:
+        self._link, self._wait_for_topics = link, wait_for_topics
         self.pending_bytes = 0
         self._queue: deque[_Message] = deque()
         self._acknowledged = 0
@@ -70,10 +87,12 @@ class Writer:
         headers: Iterable[tuple[str, bytes | None]] = (),
         timestamp: int | None = None,
         partition: int | None = None,
+        restamp: bool = False,
     ) -> None:
-        """Queue a record, without waiting. The caller keeps `pending_bytes` within bounds.
+        """Queue a record, or a `Packed` batch, without waiting. The caller keeps `pending_bytes` within bounds.
 
         The library cannot send a null header value, or a null value without a key: those go out empty.
+        With `restamp`, a record whose timestamp the topic refuses gets the time of sending instead.
         """
         if self._failure:
             raise self._failure
@@ -82,17 +101,22 @@ class Writer:
         value = b"" if value is None and key is None else value
         timestamp = None if timestamp is None or timestamp < 0 else int(timestamp)
         with self._changed:
-            self._queue.append(_Message(topic, value, key, pairs, partition, timestamp, size))
+            self._queue.append(_Message(topic, value, key, pairs, partition, timestamp, restamp, size))
             self.pending_bytes += size
             if len(self._queue) == 1:
                 self._changed.notify_all()
 
     def confirm(self, timeout: float) -> None:
-        """Return once everything sent so far is acknowledged. After an `UnavailableError`, call it again."""
+        """Return once everything sent so far is acknowledged.
+
+        Raises:
+            UnavailableError: Nothing was acknowledged for `timeout` seconds. Call it again.
+        """
         with self._changed:
             goal = self._acknowledged + len(self._queue)
-            if not self._changed.wait_for(lambda: self._acknowledged >= goal or self._failure, timeout):
-                raise UnavailableError(f"Kafka has not acknowledged a write to topic {self._queue[0].topic}")
+            while self._acknowledged < goal and not self._failure:
+                if not self._changed.wait(timeout):
+                    raise UnavailableError(f"Kafka has not acknowledged a write to topic {self._queue[0].topic}")
             if self._failure:
                 raise self._failure
 
@@ -125,67 +149,79 @@ class Writer:
     def _next_round(self) -> list[_Message]:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
-            return [] if self._closed else list(islice(self._queue, _ROUND_RECORDS))
+            return [] if self._closed else [each for each in islice(self._queue, _ROUND_RECORDS) if not each.written]
 
     def _deliver(self, messages: list[_Message]) -> None:
         futures = []
         try:
             for message in messages:
-                futures.append(self._producer.send(*message[:-1]))
+                futures.append(self._hand_over(message))
         except errors.KafkaTimeoutError:  # no metadata for the topic
             self._look_for_cause(message.topic)
         except errors.KafkaError as error:
-            raise failures.refusal(error) or _explain(error, message) from None
-        for index, future in enumerate(futures):
+            raise failures.refusal(error) or self._explain(error, message) from None
+        failed: list[tuple[_Message, Exception]] = []
+        for message, future in zip(messages, futures, strict=False):
+            if not future.is_done:
+                self._drop_written()
             # The producer's flush() would raise if it had to split a batch that the broker found too large.
             while not self._closed and not finishes(future, _STEP):
-                self._look_for_cause(messages[index].topic)
-            if not future.succeeded():
-                self._settle(messages[:index])
-                return self._recover(future.exception, messages[index]) if future.is_done else None
-        return self._settle(messages[: len(futures)])
+                self._look_for_cause(message.topic)
+            message.written = future.succeeded()
+            if future.failed():
+                failed.append((message, future.exception))
+                # After a lost place, all that follows is sent again, in order. A refusal does not touch the rest.
+                if isinstance(failed[0][1], _LOST_PLACE):
+                    break
+        self._drop_written()
+        if failed:
+            self._recover(failed)
 
-    def _settle(self, messages: list[_Message]) -> None:
+    def _hand_over(self, message: _Message) -> Any:
+        if isinstance(message.value, Packed):
+            return send_packed(self._producer, message.topic, message.value)
+        return self._producer.send(
+            message.topic, message.value, message.key, message.headers, message.partition, message.timestamp
+        )
+
+    def _drop_written(self) -> None:
         with self._changed:
-            for _ in messages:
+            while self._queue and self._queue[0].written:
                 self.pending_bytes -= self._queue.popleft().size
-            self._acknowledged += len(messages)
-            self._changed.notify_all()
+                self._acknowledged += 1
+                self._changed.notify_all()
 
     def _look_for_cause(self, topic: str) -> None:
         """The producer retries a refused login, a withdrawn ACL and a deleted topic in silence, for ever."""
         self._client.raise_if_refused()
         if self._client.heard_within(2 * _STEP) and not self._closed:
             with suppress(UnavailableError):
-                Topics(self._link).require(topic)
+                (Topics(self._link).describe if self._wait_for_topics else Topics(self._link).require)(topic)
 
-    def _recover(self, error: Exception, message: _Message) -> None:
-        """Start a new producer if this one has only lost its place in the broker's sequence numbers."""
-        if not isinstance(error, _LOST_PLACE):
-            raise _explain(error, message)
-        logger.warning(
-            "A write failed and will be sent again.", extra={"topic": message.topic, "cause": failures.describe(error)}
-        )
+    def _recover(self, failed: list[tuple[_Message, Exception]]) -> None:
+        """Start a new producer, if sending again can mend what failed."""
+        message, error = failed[0]
+        if isinstance(error, _LOST_PLACE):
+            cause = failures.describe(error)
+            logger.warning("A write failed and will be sent again.", extra={"topic": message.topic, "cause": cause})
+            time.sleep(0.2)
+        else:
+            # The broker names the records at fault. The others of their batch fail with a bare KafkaError.
+            for message, error in [each for each in failed if isinstance(each[1], _INVALID)] or failed:
+                if not (isinstance(error, _INVALID) and message.restamp and message.timestamp is not None):
+                    raise self._explain(error, message)
+                message.timestamp = None
         self._client.abandon(self._producer)
-        time.sleep(0.2)
         self._producer = self._new_producer()
 
-
-_LOST_PLACE = (
-    errors.RetriableError,
-    errors.OutOfOrderSequenceNumberError,
-    errors.UnknownProducerIdError,
-    errors.InvalidProducerEpochError,
-    errors.UnknownError,
-)
-
-
-def _explain(error: Exception, message: _Message) -> UserError:
-    if isinstance(error, (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError)):
-        return failures.denied("Write", "topic", message.topic)
-    if isinstance(error, (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)):
-        return UserError(
-            f"a message of about {message.size:,} bytes is too large for topic {message.topic}: "
-            "raise the topic's max.message.bytes, and its segment.bytes if that is smaller"
-        )
-    return UserError(f"topic {message.topic} refuses a write: {failures.describe(error)}")
+    def _explain(self, error: Exception, message: _Message) -> UserError:
+        if isinstance(error, (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError)):
+            return failures.denied("Write", "topic", message.topic)
+        if isinstance(error, (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)):
+            limit = "the topic's max.message.bytes, and its segment.bytes if that is smaller"
+            if message.size > self._link.options["max_request_size"]:
+                limit = "the client setting max.request.size"
+            return UserError(
+                f"a message of about {message.size:,} bytes is too large for topic {message.topic}: raise {limit}"
+            )
+        return UserError(f"topic {message.topic} refuses a write: {failures.describe(error)}")

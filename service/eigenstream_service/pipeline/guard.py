@@ -1,56 +1,94 @@
 """Stops a run in which nearly every record fails, since then the settings are wrong, not the records."""
 
 from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from eigenstream_service.decode import Decoded, Rejection, advice
 from eigenstream_service.errors import UserError
+from eigenstream_service.pipeline.view import Progress
 from eigenstream_service.settings.pipeline import InputSettings
 
 NEARLY_ALL = 0.95
-# How many failures it takes: while more is waiting, on a quiet topic, and in a stream that used to work.
+# How many refusals it takes: while more is waiting, on a quiet topic, and in a stream that used to work.
 WHILE_READING, WHEN_QUIET, AFTER_SUCCESS = 1_000, 100, 100_000
+# How many of the latest refusals the advice is drawn from.
+_SAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many messages were read without fault, and how many were refused."""
+
+    accepted: int = 0
+    refused: int = 0
+
+    @classmethod
+    def of(cls, progress: Progress) -> Self:
+        return cls(progress.accepted + progress.filtered, progress.dead_letters.total())
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.accepted + other.accepted, self.refused + other.refused)
+
+    @property
+    def nearly_all_refused(self) -> bool:
+        return self.refused >= NEARLY_ALL * (self.refused + self.accepted)
+
+
+class Survey(NamedTuple):
+    """The rest of a topic: how many messages the checkpoints have accepted, and what the unread ones seem to be."""
+
+    accepted_before: int
+    unread: Tally
 
 
 class FailureGuard:
-    """Is shown each outcome before its dead letters are written, so that a topic is never copied whole."""
+    """Is shown each outcome before its dead letters are written, so that a topic is never copied whole.
 
-    def __init__(self, settings: InputSettings) -> None:
-        self._settings = settings
-        self._samples: deque[Rejection] = deque(maxlen=20)
-        self._accepted = self._failed = 0
-        self._streak_accepted = self._streak_failed = 0
+    Args:
+        survey: Looks at what the guard has not been shown. It is called before any verdict, which therefore does not
+            depend on which partition is read first or by whom. It gives None if it cannot tell just now.
+    """
 
-    def credit(self, records: int) -> None:
-        """Count the records of a restored checkpoint: these settings have worked."""
-        self._accepted += records
+    def __init__(
+        self, settings: InputSettings, survey: Callable[[], Survey | None] = lambda: Survey(0, Tally())
+    ) -> None:
+        self._settings, self._survey = settings, survey
+        self._samples: deque[Rejection] = deque(maxlen=_SAMPLES)
+        self._all = self._streak = Tally()
 
     def check(self, outcome: Decoded) -> None:
+        """Count the outcome, and judge all that was read and the latest run of refusals."""
         self.count(outcome)
         self.settle(WHILE_READING)
-        self._judge(self._streak_failed, self._streak_accepted, AFTER_SUCCESS)
+        if self._suspect(self._streak, AFTER_SUCCESS) and (survey := self._survey()):
+            if (self._streak + survey.unread).nearly_all_refused:
+                raise self._verdict(self._streak)
+            self._streak = Tally()
 
     def count(self, outcome: Decoded) -> None:
-        accepted, failed = outcome.accepted, len(outcome.rejections)
-        self._samples.extend(outcome.rejections[-20:])
-        self._accepted += accepted
-        self._failed += failed
-        self._streak_accepted += accepted
-        self._streak_failed += failed
-        if not _nearly_all(self._streak_failed, self._streak_accepted):
-            self._streak_accepted = self._streak_failed = 0
+        tally = Tally(outcome.accepted + outcome.filtered, len(outcome.rejections))
+        self._samples.extend(outcome.rejections[-_SAMPLES:])
+        self._all += tally
+        self._streak += tally
+        if not self._streak.nearly_all_refused:
+            self._streak = Tally()
 
     def settle(self, least: int = 1) -> None:
-        """Judge all that was read, if at least `least` messages failed. Call it at the end of input."""
-        self._judge(self._failed, self._accepted, least)
+        """Judge all that was read, if at least `least` messages were refused. Call it at the end of input."""
+        if self._suspect(self._all, least) and (survey := self._survey()):
+            if (self._all + survey.unread + Tally(survey.accepted_before)).nearly_all_refused:
+                raise self._verdict(self._all)
+            # Counted in advance, so that the next survey is far off.
+            self._all += Tally(survey.accepted_before + survey.unread.accepted)
 
-    def _judge(self, failed: int, accepted: int, least: int) -> None:
-        if failed >= least and _nearly_all(failed, accepted) and not self._settings.keep_going:
-            raise UserError(
-                f"{failed:,} of {failed + accepted:,} records were refused. "
-                f"{advice(list(self._samples), self._settings)} "
-                "If the records really are bad, --keep-going reads on past them."
-            )
+    def _suspect(self, tally: Tally, least: int) -> bool:
+        return tally.refused >= least and tally.nearly_all_refused and not self._settings.keep_going
 
-
-def _nearly_all(failed: int, accepted: int) -> bool:
-    return failed >= NEARLY_ALL * (failed + accepted)
+    def _verdict(self, tally: Tally) -> UserError:
+        return UserError(
+            f"{tally.refused:,} of {tally.refused + tally.accepted:,} records were refused. "
+            f"{advice(list(self._samples), self._settings)} "
+            "If the records really are bad, --keep-going reads on past them."
+        )

@@ -2,73 +2,98 @@
 
 import time
 from collections.abc import Callable, Mapping
+from math import inf
 
-from eigenstream_service.runtime.links import CONFIRM_SECONDS, Links
+from eigenstream_service.observe.metrics import Metrics
 from eigenstream_service.runtime.owned import OwnedPartition
-from eigenstream_service.runtime.pacing import Cadence
+from eigenstream_service.runtime.pacing import CONFIRM_SECONDS, Cadence
 from eigenstream_service.runtime.workers import WorkerPool
-from eigenstream_service.state import Entry
+from eigenstream_service.settings.service import RunSettings
+from eigenstream_service.state import Entry, StateStore
 
 # The most that one round encodes and queues before it waits for the broker.
 _ROUND_BYTES = 8 * 2**20
 
 
 class Checkpointer:
-    def __init__(self, links: Links, intake: WorkerPool, commit: Callable[[dict[int, int]], None]) -> None:
-        self._links, self._intake, self._commit = links, intake, commit
-        interval = links.settings.checkpoint_interval
-        self.cadence = Cadence(interval, due=time.monotonic() + interval)
+    """Saves partitions in rounds. A round that an outage interrupts is finished by the next call, not written again.
 
-    def save_some(self, claims: Mapping[int, OwnedPartition]) -> None:
+    Args:
+        check_input: Raises if the input topic is no longer the one that the state was built from.
+        commit: Tells the group the offsets that have been saved.
+        now: When the first interval starts.
+    """
+
+    def __init__(
+        self,
+        settings: RunSettings,
+        store: StateStore,
+        workers: WorkerPool,
+        metrics: Metrics,
+        check_input: Callable[[], object],
+        commit: Callable[[dict[int, int]], None],
+        now: float,
+    ) -> None:
+        self._store, self._workers, self._metrics = store, workers, metrics
+        self._check_input, self._commit = check_input, commit
+        self._bandwidth = settings.checkpoint_bandwidth
+        self.cadence = Cadence(settings.checkpoint_interval, due=now + settings.checkpoint_interval)
+        self._sent: dict[int, tuple[OwnedPartition, Entry]] = {}
+
+    def save_some(self, owned: Mapping[int, OwnedPartition], now: float) -> None:
         """Save what has waited longest, as far as one interval's bandwidth goes."""
-        settings, started = self._links.settings, time.monotonic()
-        written = self._save(claims, settings.checkpoint_bandwidth * settings.checkpoint_interval)
-        self.cadence.done(started, written / settings.checkpoint_bandwidth)
+        written = self._save(owned, self._bandwidth * self.cadence.interval)
+        self.cadence.done(now, written / self._bandwidth)
 
-    def save_all(self, claims: Mapping[int, OwnedPartition]) -> None:
-        self._save(claims, float("inf"))
+    def save_all(self, owned: Mapping[int, OwnedPartition]) -> None:
+        self._save(owned, inf)
+        self._store.confirm(CONFIRM_SECONDS)
 
-    def _save(self, claims: Mapping[int, OwnedPartition], budget: float) -> int:
-        self._intake.settle()
-        for claim in claims.values():
-            if not claim.unsaved:
-                claim.saved_at = time.time()
-        written = 0
-        with self._links.metrics.timing("checkpoint"):
-            while written < budget and (size := self._round(claims, min(budget - written, _ROUND_BYTES))):
-                written += size
+    def _save(self, owned: Mapping[int, OwnedPartition], budget: float) -> int:
+        self._workers.drain()
+        with self._metrics.timing("checkpoint"):
+            written = self._finish_round(owned) if self._sent else 0
+            for each in owned.values():
+                if not each.unsaved:
+                    each.saved_at = time.time()
+            while written < budget and any(each.unsaved for each in owned.values()):
+                self._start_round(owned, min(budget - written, _ROUND_BYTES))
+                written += self._finish_round(owned)
         return written
 
-    def _round(self, claims: Mapping[int, OwnedPartition], budget: float) -> int:
-        """One round, of at least one entry. A failure at any step leaves the earlier checkpoints whole."""
-        links = self._links
-        unsaved = {number: claim.saved_at for number, claim in claims.items() if claim.unsaved}
-        if not unsaved:
-            return 0
+    def _start_round(self, owned: Mapping[int, OwnedPartition], budget: float) -> None:
+        """Send at least one entry. A failure at any step, here or later, leaves the earlier checkpoints whole."""
+        # 1. No replica with other settings may have come first.
+        self._store.claim(CONFIRM_SECONDS)
 
-        # 1. What the offsets pass over must be safe first: dead letters, and results.
-        for number, claim in claims.items():
-            self._intake.report_undecided(number, claim)
-        links.writer.confirm(CONFIRM_SECONDS)
+        # 2. What the offsets pass over must be safe first: dead letters, and results.
+        for number, each in owned.items():
+            self._workers.report_undecided(number, each)
+        self._store.confirm(CONFIRM_SECONDS)
 
-        # 2. The offsets must belong to the topic that the state was built from.
-        links.check_input()
+        # 3. The offsets must belong to the topic that the state was built from.
+        self._check_input()
 
-        # 3. Write state and offset as one entry; once it is whole, delete those that it replaces.
-        entries: dict[int, Entry] = {}
-        size = 0
-        for key in sorted(unsaved, key=unsaved.__getitem__):
-            entries[key] = links.store.partition_entry(key, claims[key].partition)
-            size += len(entries[key].payload)
-            if size >= budget:
-                break
-        links.store.log.write(links.store.generation, entries.values(), CONFIRM_SECONDS)
-        links.metrics.checkpoint_bytes.inc(size)
+        # 4. Write state and offset as one entry.
+        for number, each in sorted(owned.items(), key=lambda item: item[1].saved_at):
+            if each.unsaved and budget > 0:
+                entry = self._store.entry(number, each.partition)
+                self._store.send([entry])
+                self._sent[number] = each, entry
+                budget -= len(entry.payload)
 
-        # 4. Group offsets come last. Only lag tools read them.
-        offsets = {key: entry.sequence for key, entry in entries.items()}
+    def _finish_round(self, owned: Mapping[int, OwnedPartition]) -> int:
+        """Returns how many bytes the round wrote."""
+        # 5. Once the entries are whole, delete those that they replace.
+        self._store.confirm(CONFIRM_SECONDS)
+        sent, self._sent = self._sent, {}
+        size = sum(len(entry.payload) for _, entry in sent.values())
+        self._metrics.checkpoint_bytes.inc(size)
+
+        # 6. Group offsets come last. Only lag tools read them.
+        offsets = {number: entry.sequence for number, (each, entry) in sent.items() if owned.get(number) is each}
         for number, offset in offsets.items():
-            claims[number].saved_offset, claims[number].saved_at = offset, time.time()
+            owned[number].saved_offset, owned[number].saved_at = offset, time.time()
         if offsets:
             self._commit(offsets)
         return size

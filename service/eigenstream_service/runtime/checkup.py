@@ -1,130 +1,144 @@
 """All that a start would test, and a trial reading of the first records. Nothing is created or written."""
 
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from eigenstream_service.analyses import ANALYSES
 from eigenstream_service.analyses.importance import ImportanceAnalysis
-from eigenstream_service.decode import Decoded, Rejection, SchemaRegistry, open_registry
-from eigenstream_service.errors import UnavailableError
-from eigenstream_service.kafka import Assigned, Cluster, Fetched, OutOfRange
+from eigenstream_service.decode import Decoded, Rejection
+from eigenstream_service.errors import UserError
+from eigenstream_service.kafka import Cluster
 from eigenstream_service.messages.importance import ImportanceResult
-from eigenstream_service.pipeline.guard import FailureGuard
+from eigenstream_service.pipeline.guard import FailureGuard, Survey
 from eigenstream_service.pipeline.merged import MergedStream
-from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.pipeline.view import Progress
-from eigenstream_service.records import Batch
 from eigenstream_service.runtime import generations
-from eigenstream_service.runtime.topics import check_outputs, operations_on, output_topics
+from eigenstream_service.runtime.outlets import going_without
+from eigenstream_service.runtime.outputs import Outputs, OutputTopic, analysis_topic, required_topics
+from eigenstream_service.runtime.partitions import partition_maker
+from eigenstream_service.runtime.sample import estimate_unread, read_stretches
 from eigenstream_service.runtime.workers import latest_timestamp
 from eigenstream_service.settings.service import RunSettings
-from eigenstream_service.state import StateLog, StateStore
+from eigenstream_service.state import StateStore
 
-# Offsets read from each partition.
 SAMPLE = 1000
-_SILENCE_SECONDS = 10
+"""How many offsets the trial reads from each partition."""
+
+
+class Finding(NamedTuple):
+    """One thing that was tested. If it is not `ok`, the service would run, but go without something."""
+
+    subject: str
+    text: str
+    ok: bool = True
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What the first records gave. `refusals` holds each reason's first message, with its partition."""
+    """What the first records gave.
+
+    Attributes:
+        keyed: For each keyed analysis by name, its messages by key.
+        refusals: Each reason's first message, with its partition.
+        messages, slow_messages: How many were read, and how many of those no compiled reader took.
+        guard: Its `settle` raises what `run` would, if nearly all records are refused.
+    """
 
     result: ImportanceResult
+    stream: MergedStream
+    keyed: Mapping[str, Mapping[str, Any]]
     refusals: dict[str, tuple[int, Rejection]]
+    messages: int
+    slow_messages: int
     guard: FailureGuard
+
+    @property
+    def slow_share(self) -> float:
+        return min(1.0, self.slow_messages / max(1, self.messages))
 
 
 class Checkup:
+    """Call `steps`, and then `trial`."""
+
     def __init__(self, settings: RunSettings, cluster: Cluster) -> None:
         self._settings, self._cluster = settings, cluster
-        self._registry: SchemaRegistry | None = None
+        self._outputs = Outputs(settings, cluster)
+        self._make_partition = partition_maker(settings, cluster)
         self._starts: dict[int, int] = {}
         self._ends: dict[int, int] = {}
+        self._accepted_before = 0
 
-    def steps(self) -> Iterator[tuple[str, str]]:
-        """Each thing that is in order, with what was found. The first that is not raises a UserError."""
+    def steps(self) -> Iterator[Finding]:
+        """What was found of each thing in turn. The first that would stop the service raises a UserError."""
         settings, cluster = self._settings, self._cluster
         options = cluster.config.options
         login = f" with {options['sasl_mechanism']}" if "sasl_mechanism" in options else ""
-        yield "Kafka", f"{options['bootstrap_servers']}, {options['security_protocol']}{login}"
+        yield Finding("Kafka", f"{options['bootstrap_servers']}, {options['security_protocol']}{login}")
 
-        partitions = cluster.require(settings.topic).partitions
+        count = cluster.require(settings.topic).partitions
         cluster.require_topic_access(settings.topic, "Read")
-        self._starts, self._ends = (
-            cluster.offsets(settings.topic, "earliest"),
-            cluster.offsets(settings.topic, "latest"),
-        )
+        self._starts = cluster.offsets(settings.topic, "earliest")
+        self._ends = cluster.offsets(settings.topic, "latest")
         held = sum(self._ends.values()) - sum(self._starts.values())
-        yield "Input", f"{settings.topic}: {held:,} offsets in {partitions} partition{'s' * (partitions != 1)}"
+        yield Finding("Input", f"{settings.topic}: {held:,} offsets in {count} partition{'s' * (count != 1)}")
 
-        cluster.require_group_access(settings.group_id)
-        yield "Group", f"{settings.group_id}: {'running' if cluster.group_is_active(settings.group_id) else 'idle'}"
+        group = settings.group_id
+        cluster.require_group_access(group)
+        yield Finding("Group", f"{group}: {'running' if cluster.group_is_active(group) else 'idle'}")
 
-        for topic, config in output_topics(settings).items():
-            exists = cluster.describe(topic) is not None
-            if exists:
-                cluster.require_topic_access(topic, *operations_on(topic, settings))
-            else:
-                cluster.create_topic(topic, 1, config, dry_run=True)
-            yield "Output", f"{topic}: {'exists' if exists else 'will be created'}"
-        check_outputs(cluster, settings)
+        yield from map(self._output, required_topics(settings))
+        for topic in (analysis_topic(k, settings) for k in ANALYSES if not k.REQUIRED and k.wanted(settings)):
+            try:
+                yield self._output(topic)
+            except UserError as error:
+                yield Finding("Output", going_without(topic, error), ok=False)
 
-        self._registry = open_registry(settings, cluster.config.registry, cluster.config.registry_tls)
-        yield "State", self._state()
+        if cluster.describe(settings.state_topic) is None:
+            yield Finding("State", self._state(None))
+            return
+        with generations.open_store(settings, cluster, self._outputs, self._make_partition) as (store, _):
+            store.refresh()
+            state = self._state(store)
+        yield Finding("State", state)
 
     def trial(self) -> Trial:
-        """Call it after `steps`."""
-        settings = self._settings
-        partitions = {number: Partition(settings, self._registry, Progress(at)) for number, at in self._starts.items()}
-        guard, refusals = FailureGuard(settings), dict[str, tuple[int, Rejection]]()
-        for number, batch in self._first_batches():
+        settings, cluster = self._settings, self._cluster
+        partitions = {number: self._make_partition(Progress(start), None) for number, start in self._starts.items()}
+
+        def survey() -> Survey:
+            positions = {number: each.next_offset for number, each in partitions.items()}
+            return Survey(self._accepted_before, estimate_unread(settings, cluster, self._make_partition, positions))
+
+        guard, refusals = FailureGuard(settings, survey), dict[str, tuple[int, Rejection]]()
+        first = {n: [range(start, min(self._ends.get(n, 0), start + SAMPLE))] for n, start in self._starts.items()}
+        messages = slow_messages = 0
+        for number, batch in read_stretches(cluster, settings.topic, first):
             partition = partitions[number]
             outcomes = partition.read(batch, latest_timestamp(settings))
+            messages += len(batch)
             for decoded in (each.decoded for each in outcomes if isinstance(each.decoded, Decoded)):
                 for rejection in [*decoded.rejections, *partition.decoder.undecided()]:
                     refusals.setdefault(rejection.reason.value, (number, rejection))
+                slow_messages += decoded.slow
                 guard.count(decoded)
+
         stream = MergedStream(settings, {number: each.view() for number, each in partitions.items()})
         result = ImportanceAnalysis(settings).result(stream)
-        return Trial(result, {key: first for key, first in refusals.items() if key in result.dead_letters}, guard)
+        keyed = {kind.NAME: kind(settings).all_messages(stream) for kind in ANALYSES if kind.KEYED}
+        refusals = {reason: example for reason, example in refusals.items() if reason in result.dead_letters}
+        return Trial(result, stream, keyed, refusals, messages, slow_messages, guard)
 
-    def _state(self) -> str:
-        settings, cluster = self._settings, self._cluster
-        store = self._read_store() if cluster.describe(settings.state_topic) else None
+    def _output(self, topic: OutputTopic) -> Finding:
+        return Finding("Output", f"{topic.name}: {'exists' if self._outputs.rehearse(topic) else 'will be created'}")
+
+    def _state(self, store: StateStore | None) -> str:
         if store is None or store.generation < 0:
-            generations.refuse_lost_state(cluster, settings)
+            generations.refuse_lost_state(self._settings, self._cluster, store)
             return "none yet"
-        store.check_input(cluster.require(settings.topic))
+        store.check_input(self._cluster.require(self._settings.topic))
         self._starts = {number: max(at, store.origin.starts.get(number, 0)) for number, at in self._starts.items()}
-        behind = sum(max(0, end - store.load(number).next_offset) for number, end in self._ends.items())
+        saved = {number: store.load(number).progress for number in self._ends}
+        self._accepted_before = sum(each.accepted for each in saved.values())
+        behind = sum(max(0, end - saved[number].next_offset) for number, end in self._ends.items())
         return f"generation {store.generation}, which fits these settings; {behind:,} offsets are still to be read"
-
-    def _read_store(self) -> StateStore:
-        settings, cluster = self._settings, self._cluster
-        with closing(cluster.writer()) as writer, closing(cluster.tail(settings.state_topic)) as tail:
-            store = StateStore(settings, StateLog(settings.state_topic, tail, writer), self._registry)
-            store.log.catch_up()
-        store.verify()
-        return store
-
-    def _first_batches(self) -> Iterator[tuple[int, Batch]]:
-        stops = {number: min(self._ends.get(number, 0), start + SAMPLE) for number, start in self._starts.items()}
-        unread = {number for number, stop in stops.items() if stop > self._starts[number]}
-        with closing(self._cluster.reader(self._settings.topic, None, threading.Event(), lambda _: None)) as reader:
-            heard = time.monotonic()
-            while unread:
-                if time.monotonic() - heard > _SILENCE_SECONDS:
-                    raise UnavailableError(f"Kafka sends nothing of topic {self._settings.topic}")
-                for event in reader.poll(1):
-                    heard = time.monotonic()
-                    if isinstance(event, Assigned):
-                        for number in unread:
-                            reader.start(number, self._starts[number])
-                    elif isinstance(event, OutOfRange):
-                        unread.discard(event.partition)
-                    elif isinstance(event, Fetched) and event.partition in unread:
-                        yield event.partition, event.batch.before(stops[event.partition])
-                        if event.batch.next_offset >= stops[event.partition]:
-                            unread.discard(event.partition)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from eigenstream_service.kafka import Writer
 from eigenstream_service.observe.metrics import Metrics
@@ -15,7 +16,7 @@ HEADERS = {
     "topic": "The record's topic.",
     "partition": "Its partition.",
     "offset": "Its offset. With the partition, it tells a repeated dead letter from a new one.",
-    "timestamp": "Its timestamp in milliseconds, since a broker would refuse a copy dated in the future.",
+    "timestamp": "Its timestamp in milliseconds. If the topic refuses that one, the copy has the time of writing.",
     "stage": "Always VALUE_CONVERTER.",
     "exception.class.name": "The reason, as in the `dead_letters` field and metric.",
     "exception.message": "What was wrong, in a sentence.",
@@ -32,8 +33,10 @@ def _size(record: Record) -> int:
 
 
 class DeadLetters:
-    def __init__(self, settings: RunSettings, writer: Writer, metrics: Metrics, max_bytes: int) -> None:
-        self._settings, self._writer, self._metrics, self._max_bytes = settings, writer, metrics, max_bytes
+    """Counts, logs and copies refused records. `room` gives how many bytes of one the topic can hold."""
+
+    def __init__(self, settings: RunSettings, writer: Writer, metrics: Metrics, room: Callable[[], int]) -> None:
+        self._settings, self._writer, self._metrics, self._room = settings, writer, metrics, room
         self._logged_at: dict[str, float] = {}
 
     def send(self, partition: int, record: Record, reason: str, detail: str) -> None:
@@ -57,7 +60,7 @@ class DeadLetters:
         copy = Record(record.offset, record.timestamp, b"")
         if self._settings.dead_letter == "full":
             context["exception.message"] = detail
-            if _size(record) <= self._max_bytes:
+            if _size(record) <= self._room():
                 copy = record
             else:
                 context["omitted"] = "the record is too large for this topic"
@@ -69,6 +72,7 @@ class DeadLetters:
             copy.value,
             key=copy.key,
             headers=(*copy.headers, *headers),
-            # A broker refuses a timestamp from the future.
+            # Brokers refuse a timestamp from the future, and some topics an old one too.
             timestamp=record.timestamp if 0 <= record.timestamp <= now * 1000 else None,
+            restamp=True,
         )

@@ -1,6 +1,13 @@
 """When to publish and when to checkpoint. These are told the time, and never read a clock."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+Clock = Callable[[], float]
+"""Seconds that never go back, like `time.monotonic`."""
+
+CONFIRM_SECONDS = 4.0
+"""How long the brokers may acknowledge nothing before a replica reports "not ready". It then waits on."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Takes what the reader delivers into the partitions that this replica owns, on a few threads."""
+"""Passes what the reader delivers through the partitions that this replica owns, on a few threads."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 FUTURE_SECONDS = 3600
 # The kernels release the GIL, but the Python between them leaves little for further threads to gain.
 THREADS = min(4, os.cpu_count() or 1)
-# Enough steps under way to keep every thread busy while the loop polls.
+# Enough tasks under way to keep every thread busy while the loop polls.
 _AHEAD = 2 * THREADS
 
 
@@ -34,43 +34,45 @@ def latest_timestamp(settings: RunSettings) -> int | None:
 
 
 class WorkerPool:
-    """For the replica's own thread. Call `settle` before a partition is viewed, saved or given up."""
+    """Runs one task for each batch, and reports its outcome to the guard, the metrics and the dead-letter topic.
 
-    def __init__(self, settings: RunSettings, dead_letters: DeadLetters, metrics: Metrics) -> None:
-        self._settings, self._dead_letters, self._metrics = settings, dead_letters, metrics
-        self.guard = FailureGuard(settings)
-        self._pool = ThreadPoolExecutor(THREADS, "intake")
-        self._steps: deque[tuple[int, OwnedPartition, Future[Outcome | None]]] = deque()
+    For the replica's own thread. Call `drain` before a partition is viewed, saved or given up.
+    """
+
+    def __init__(self, settings: RunSettings, guard: FailureGuard, dead_letters: DeadLetters, metrics: Metrics) -> None:
+        self._settings, self._guard, self._dead_letters, self._metrics = settings, guard, dead_letters, metrics
+        self._pool = ThreadPoolExecutor(THREADS, "worker")
+        self._tasks: deque[tuple[int, OwnedPartition, Future[Outcome | None]]] = deque()
 
     @property
     def busy(self) -> bool:
-        return bool(self._steps)
+        return bool(self._tasks)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def offer(self, claim: OwnedPartition, event: Fetched | Oversized) -> None:
-        claim.offer(event)
-        self._start(event.partition, claim)
+    def offer(self, owned: OwnedPartition, event: Fetched | Oversized) -> None:
+        owned.offer(event)
+        self._start(event.partition, owned)
 
-    def work(self, claims: Mapping[int, OwnedPartition], idle: bool) -> None:
-        """Report the steps that are done. Wait for one if too many are under way, or if the caller is `idle`."""
-        if not self._steps:  # whatever still waits was held up by an outage
-            for number, claim in claims.items():
-                for _ in range(len(claim.partition.waiting)):
-                    self._start(number, claim)
-        while self._steps and (idle or len(self._steps) > _AHEAD or self._steps[0][2].done()):
+    def work(self, partitions: Mapping[int, OwnedPartition], idle: bool) -> None:
+        """Report the tasks that are done. Wait for one if too many are under way, or if the caller is `idle`."""
+        if not self._tasks:  # whatever still waits was held up by an outage
+            for number, owned in partitions.items():
+                for _ in range(len(owned.partition.waiting)):
+                    self._start(number, owned)
+        while self._tasks and (idle or len(self._tasks) > _AHEAD or self._tasks[0][2].done()):
             self._finish_oldest()
             idle = False
 
-    def settle(self) -> None:
-        """Wait for every step under way. After an UnavailableError too, none is left running."""
-        while self._steps:
+    def drain(self) -> None:
+        """Wait for every task under way. After an UnavailableError too, none is left running."""
+        while self._tasks:
             self._finish_oldest()
 
-    def skip(self, number: int, claim: OwnedPartition, earliest: int) -> None:
+    def skip(self, number: int, owned: OwnedPartition, earliest: int) -> None:
         """Carry on from the earliest offset that retention has left."""
-        progress = claim.partition.progress
+        progress = owned.partition.progress
         skipped = earliest - progress.next_offset
         log.warning(
             "Retention deleted records before they were read.",
@@ -80,39 +82,42 @@ class WorkerPool:
         progress.skipped_offsets += skipped
         progress.next_offset = earliest
 
-    def report_undecided(self, number: int, claim: OwnedPartition) -> None:
-        """Dead-letter the messages that the decoder holds back, since no more may come to settle them."""
-        for rejection in claim.partition.decoder.undecided():
-            self._report(number, claim, rejection)
-            claim.reported.add(rejection.record.offset)
+    def report_undecided(self, number: int, owned: OwnedPartition) -> None:
+        """Dead-letter the messages that the decoder holds back, since no more may come to decide them."""
+        for rejection in owned.partition.decoder.undecided():
+            self._report(number, owned, rejection)
+            owned.reported.add(rejection.record.offset)
 
-    def _start(self, number: int, claim: OwnedPartition) -> None:
-        step = self._pool.submit(claim.partition.advance, latest_timestamp(self._settings), self._metrics.timing)
-        self._steps.append((number, claim, step))
+    def _start(self, number: int, owned: OwnedPartition) -> None:
+        task = self._pool.submit(owned.partition.advance, latest_timestamp(self._settings), self._metrics.timing)
+        self._tasks.append((number, owned, task))
 
     def _finish_oldest(self) -> None:
-        number, claim, future = self._steps.popleft()
+        number, owned, task = self._tasks.popleft()
         try:
-            step = future.result()
+            outcome = task.result()
         except UnavailableError:
             # Those that have not begun would only wait for the same server. Their batches stay waiting.
-            self._steps = deque(each for each in self._steps if not each[2].cancel())
-            self.settle()
+            self._tasks = deque(each for each in self._tasks if not each[2].cancel())
+            self.drain()
             raise
-        if step is None:
+        if outcome is None:
             return
-        outcome = step.decoded
-        if isinstance(outcome, Oversized):
-            self._dead_letters.send(number, Record(outcome.first_offset, -1, b""), OVERSIZED, outcome.detail)
+        decoded, metrics = outcome.decoded, self._metrics
+        if isinstance(decoded, Oversized):
+            self._dead_letters.send(number, Record(decoded.first_offset, -1, b""), OVERSIZED, decoded.detail)
             return
-        self.guard.check(outcome)
-        self._metrics.records.inc(step.rows)
-        self._metrics.tombstones.inc(outcome.tombstones)
-        for rejection in outcome.rejections:
-            self._report(number, claim, rejection)
-        if outcome.rest is not None:
-            self._start(number, claim)
+        self._guard.check(decoded)
+        metrics.messages.inc(decoded.accepted + decoded.filtered + decoded.tombstones + len(decoded.rejections))
+        metrics.records.inc(outcome.rows)
+        metrics.filtered.inc(decoded.filtered)
+        metrics.tombstones.inc(decoded.tombstones)
+        metrics.slow_path_messages.inc(decoded.slow)
+        for rejection in decoded.rejections:
+            self._report(number, owned, rejection)
+        if decoded.rest is not None:
+            self._start(number, owned)
 
-    def _report(self, number: int, claim: OwnedPartition, rejection: Rejection) -> None:
-        if rejection.record.offset not in claim.reported:
+    def _report(self, number: int, owned: OwnedPartition, rejection: Rejection) -> None:
+        if rejection.record.offset not in owned.reported:
             self._dead_letters.send(number, rejection.record, rejection.reason.value, rejection.detail)

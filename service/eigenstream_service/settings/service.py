@@ -19,7 +19,7 @@ class RunSettings(HttpSettings, PipelineSettings, TopicSettings):
     publish_interval: Annotated[Duration, Field(default="1s")]
     """How often importance is published while records arrive."""
     snapshot_interval: Annotated[Duration, Field(default="10s")]
-    """How often a PCA snapshot is published while records arrive. It is also the drift window."""
+    """How often a PCA snapshot is published while records arrive."""
     checkpoint_interval: Annotated[Duration, Field(default="5s")]
     """How often changed partitions are saved to the state topic."""
     checkpoint_bandwidth: Annotated[Bandwidth, Field(default="1MB/s")]
@@ -31,7 +31,8 @@ class RunSettings(HttpSettings, PipelineSettings, TopicSettings):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        outputs = (self.importance_topic, self.pca_topic, self.dead_letter_topic, self.state_topic)
+        outputs: tuple[str, ...] = (self.importance_topic, self.pca_topic, self.dead_letter_topic, self.state_topic)
+        outputs += (self.output_topic("drift"), self.output_topic("keys"))
         if self.topic in outputs:
             raise ValueError(f"--output-prefix would make the input topic {self.topic} an output topic")
         if max(map(len, outputs)) > 249:

@@ -1,4 +1,4 @@
-"""The two kinds of entry. Each payload is one MessagePack map with these fields."""
+"""The kinds of entry: origin, claim and checkpoint. Each payload is one MessagePack map with these fields."""
 
 import json
 from collections import Counter
@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import msgspec
 
-from eigenstream_service.decode import SchemaRegistry
 from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.pipeline.sections import Section
 from eigenstream_service.pipeline.view import Progress
@@ -18,7 +17,10 @@ SHAPING = {name: field for name, field in PipelineSettings.model_fields.items() 
 
 
 class Choices(msgspec.Struct):
-    """The shaping settings that a run had: all their values, and the names of those that were not at their default."""
+    """The shaping settings that a run had: all their values, and the names of those that were not at their default.
+
+    Every checkpoint holds them, and they are the whole of a claim.
+    """
 
     values: dict[str, Any]
     chosen: list[str]
@@ -59,11 +61,11 @@ class Checkpoint(msgspec.Struct):
     sections: dict[str, Section]
 
     @classmethod
-    def of(cls, partition: Partition, settings: PipelineSettings, origin: Origin) -> Self:
+    def of(cls, partition: Partition, choices: Choices, origin: Origin) -> Self:
         progress = partition.progress
         return cls(
             origin.topic_id,
-            Choices.of(settings),
+            choices,
             progress.next_offset,
             progress.skipped_offsets,
             dict(progress.dead_letters),
@@ -72,10 +74,9 @@ class Checkpoint(msgspec.Struct):
             partition.sections(),
         )
 
-    def restore(self, settings: PipelineSettings, registry: SchemaRegistry | None) -> Partition:
+    def progress(self) -> Progress:
         dead_letters = Counter(self.dead_letters)
-        progress = Progress(self.next_offset, self.skipped_offsets, dead_letters, self.accepted, self.filtered)
-        return Partition(settings, registry, progress, self.sections)
+        return Progress(self.next_offset, self.skipped_offsets, dead_letters, self.accepted, self.filtered)
 
 
 def _shown(value: object) -> str:

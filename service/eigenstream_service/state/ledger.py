@@ -1,4 +1,4 @@
-"""What the state topic holds, worked out from its records in any order."""
+"""What the state topic holds, worked out from its records."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from eigenstream_service.state.pieces import FORMAT, Key, Version, unwrap
 
 _NONE = Version(-1, -1, "")
+CLAIM = "claim"
+"""How the name of a claim's slot begins. Each claim has a slot of its own, and the first in the topic counts."""
 
 
 @dataclass
 class Slot:
-    """One partition or the origin: its highest complete entry, and the keys still live."""
+    """One partition, a claim or the origin: its highest complete entry, and the keys still live."""
 
     version: Version = _NONE
     payload: bytes = b""
@@ -56,13 +58,19 @@ class Slot:
 
 
 class Ledger:
+    """Every slot by name. `claims` holds the payload of each generation's first claim, so order matters to it alone."""
+
     def __init__(self) -> None:
         self.slots: defaultdict[str, Slot] = defaultdict(Slot)
+        self.claims: dict[int, bytes] = {}
         self.foreign_records = 0
 
     def apply(self, raw_key: bytes | None, value: bytes | None) -> None:
         if key := Key.parse(raw_key):
-            self.slots[key.slot].apply(key, value)
+            slot = self.slots[key.slot]
+            slot.apply(key, value)
+            if key.slot.startswith(CLAIM) and slot.payload:
+                self.claims.setdefault(slot.version.generation, slot.payload)
         else:
             self.foreign_records += 1
 

@@ -51,10 +51,10 @@ def _checksum(key: Key, head: bytes, part: bytes | memoryview) -> bytes:
     return _CRC.pack(zlib.crc32(part, zlib.crc32(bytes(key) + head)))
 
 
-def cut(slot: str, version: Version, payload: bytes, size: int) -> Iterator[tuple[Key, bytes]]:
+def cut(slot: str, version: Version, payload: bytes, size: int, format_: int = FORMAT) -> Iterator[tuple[Key, bytes]]:
     """The records of one entry, each with at most `size` bytes of the payload."""
     starts = range(0, len(payload), size)
-    head = _HEAD.pack(_TAG, FORMAT, len(starts))
+    head = _HEAD.pack(_TAG, format_, len(starts))
     for piece, start in enumerate(starts):
         key, part = Key(slot, version, piece), memoryview(payload)[start : start + size]
         yield key, head + _checksum(key, head, part) + part

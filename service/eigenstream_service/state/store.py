@@ -1,16 +1,15 @@
 """The stored state, checked against this run before any of it is used or replaced."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
 
 import msgspec
 
 from eigenstream.encoding import NewerFormatError
-from eigenstream_service.decode import SchemaRegistry
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import TopicInfo
 from eigenstream_service.pipeline.partition import Partition
+from eigenstream_service.pipeline.sections import Section
 from eigenstream_service.pipeline.view import Progress
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.state import format_1
@@ -20,15 +19,25 @@ from eigenstream_service.state.log import Entry, StateLog
 ORIGIN = "origin"
 RESET = "`eigenstream reset --to earliest`"
 
-T = TypeVar("T")
+PartitionMaker = Callable[[Progress, Mapping[str, Section] | None], Partition]
+"""Makes a partition at some offset, empty or from saved sections, with this run's settings."""
 
 
 class StateStore:
-    """Every refusal here is a UserError that names the cause and the way out."""
+    """The partitions' checkpoints, and the generation that they belong to.
 
-    def __init__(self, settings: RunSettings, log: StateLog, registry: SchemaRegistry | None = None) -> None:
-        self._settings, self._registry, self.log = settings, registry, log
+    Every refusal here is a UserError that names the cause and the way out.
+
+    Attributes:
+        claimed: Whether the generation's shaping settings are fixed, and known to be this run's.
+    """
+
+    def __init__(self, settings: RunSettings, log: StateLog, make_partition: PartitionMaker) -> None:
+        self._settings, self._log, self.make_partition = settings, log, make_partition
         self._slots = log.ledger.slots
+        self._choices = Choices.of(settings)
+        self._first_generation = -1
+        self.claimed = False
 
     @property
     def generation(self) -> int:
@@ -37,31 +46,41 @@ class StateStore:
 
     @property
     def origin(self) -> Origin:
-        return self._decode(ORIGIN, Origin)
+        with self._reading(ORIGIN):
+            return msgspec.msgpack.decode(self._slots[ORIGIN].payload, type=Origin)
 
-    def check_owner(self) -> None:
-        """Refuse a state topic that somebody else wrote. Not even a reset may touch that."""
-        topic, ledger = self._settings.state_topic, self.log.ledger
-        if ledger.foreign_records and not ledger.live_keys():
-            raise UserError(f"{topic} holds records that eigenstream did not write: give another --output-prefix")
-        if self.generation >= 0 and (owner := self.origin.group) != self._settings.group_id:
-            raise UserError(
-                f"{topic} belongs to the group {owner}, not {self._settings.group_id}: "
-                f"give --group {owner}, or another --output-prefix"
-            )
+    def refresh(self) -> None:
+        """Read the topic to its end, and check all of it."""
+        self._log.catch_up()
+        self.verify()
+
+    def follow(self) -> None:
+        """Take in the checkpoints that other replicas have written since, without waiting."""
+        self._log.follow()
+        self._check_generation()
 
     def verify(self) -> None:
-        """Check all that the log has read. Call it after catching up."""
-        self.check_owner()
+        """Check all that has been read, which must be the whole topic."""
+        self._check_owner()
+        self._check_generation()
         for name, slot in self._slots.items():
             with self._reading(name):
                 if fault := slot.fault(self.generation):
                     raise fault
                 if slot.version.generation > self.generation:
                     raise ValueError("the record that opens its generation is gone")
-        for name in list(self._slots):
-            if name.isdecimal():
-                self._checkpoint(int(name))
+        numbers = [int(name) for name in self._slots if name.isdecimal()]
+        saved = sum(self._checkpoint(number) is not None for number in numbers)
+        if claim := self._log.ledger.claims.get(self.generation):
+            with self._reading("claim"):
+                self._check_choices(msgspec.msgpack.decode(claim, type=Choices))
+        self.claimed = bool(saved or claim)
+
+    def last_generation(self) -> int:
+        """For a reset: the highest that the topic shows any trace of. Damage does not matter, but the owner does."""
+        self._log.catch_up()
+        self._check_owner()
+        return max((key.version.generation for key in self._log.ledger.live_keys()), default=0)
 
     def check_input(self, info: TopicInfo) -> None:
         """Offsets mean nothing on any other topic, even one of the same name."""
@@ -80,45 +99,91 @@ class StateStore:
             return self._slots[str(number)].version.sequence
         return self.origin.starts.get(number, 0)
 
+    def progress(self, number: int) -> Progress:
+        """What a partition's checkpoint has counted."""
+        checkpoint = self._checkpoint(number)
+        return checkpoint.progress() if checkpoint else Progress(self.offset(number))
+
     def load(self, number: int) -> Partition:
         if (checkpoint := self._checkpoint(number)) is None:
-            return Partition(self._settings, self._registry, Progress(self.offset(number)))
+            return self.make_partition(Progress(self.offset(number)), None)
         with self._reading(str(number)):
-            return checkpoint.restore(self._settings, self._registry)
+            return self.make_partition(checkpoint.progress(), checkpoint.sections)
 
-    def partition_entry(self, number: int, partition: Partition) -> Entry:
+    def entry(self, number: int, partition: Partition) -> Entry:
         # The offset is the sequence, so an evicted replica's late entry cannot replace a further one.
-        checkpoint = Checkpoint.of(partition, self._settings, self.origin)
+        checkpoint = Checkpoint.of(partition, self._choices, self.origin)
         return Entry(str(number), partition.next_offset, msgspec.msgpack.encode(checkpoint))
+
+    def claim(self, timeout: float) -> None:
+        """Fix the generation's settings, before its first checkpoint. Of replicas that differ, the first one wins."""
+        if not self.claimed:
+            self._log.send_claim(self.generation, msgspec.msgpack.encode(self._choices))
+            self._log.confirm(timeout)
+            self.refresh()
+
+    def send(self, entries: Iterable[Entry]) -> None:
+        """Queue checkpoints. They count once `confirm` has returned."""
+        self._log.send(self.generation, entries)
+
+    def confirm(self, timeout: float) -> None:
+        """Wait for all that the replica has written so far, on any topic. After an UnavailableError, call it again."""
+        self._log.confirm(timeout)
 
     def begin(self, generation: int, info: TopicInfo, starts: dict[int, int], timeout: float) -> None:
         """Open a generation, and delete the entries of those before it."""
         origin = Origin(generation, self._settings.group_id, self._settings.topic, info.id, starts)
-        self.log.write(generation, [Entry(ORIGIN, 0, msgspec.msgpack.encode(origin))], timeout)
-        self.log.delete([key for key in self.log.ledger.live_keys() if key.version.generation < generation])
+        self._log.send(generation, [Entry(ORIGIN, 0, msgspec.msgpack.encode(origin))])
+        self._log.confirm(timeout)
+        self._log.delete([key for key in self._log.ledger.live_keys() if key.version.generation < generation])
+
+    def refill(self, piece_bytes: int, timeout: float) -> None:
+        """Write the latest checkpoint that we know of every partition to a topic that was deleted and made again."""
+        self._log.confirm(timeout)
+        self._log.close()
+        self._log.catch_up()
+        self._check_generation()
+        self._log.send_again(self.generation, piece_bytes)
+        self._log.confirm(timeout)
 
     def _holds(self, name: str) -> bool:
         return self._slots[name].version.generation == self.generation >= 0
 
-    def _checkpoint(self, number: int) -> Checkpoint | None:
-        if not self._holds(str(number)):
-            return None
-        if (slot := self._slots[str(number)]).format == 1:
-            baseline = self._slots[format_1.BASELINE_SLOT].payload if self._holds(format_1.BASELINE_SLOT) else None
-            with self._reading(str(number)):
-                checkpoint = format_1.migrate(slot.payload, baseline)
-        else:
-            checkpoint = self._decode(str(number), Checkpoint)
-        if change := checkpoint.choices.change_to(Choices.of(self._settings)):
+    def _check_owner(self) -> None:
+        """Refuse a state topic that somebody else wrote. Not even a reset may touch that."""
+        topic, ledger = self._settings.state_topic, self._log.ledger
+        if ledger.foreign_records and not ledger.live_keys():
+            raise UserError(f"{topic} holds records that eigenstream did not write: give another --output-prefix")
+        if self.generation >= 0 and (owner := self.origin.group) != self._settings.group_id:
+            raise UserError(
+                f"{topic} belongs to the group {owner}, not {self._settings.group_id}: "
+                f"give --group {owner}, or another --output-prefix"
+            )
+
+    def _check_generation(self) -> None:
+        if self._first_generation not in (-1, self.generation):
+            raise UserError("the state was reset while this replica was out of the group: start it again")
+        self._first_generation = self.generation
+
+    def _check_choices(self, stored: Choices) -> None:
+        if change := stored.change_to(self._choices):
             raise UserError(
                 f"{change}, and it shapes the state in {self._settings.state_topic}: "
                 f"change it back, or start afresh with {RESET}"
             )
-        return checkpoint
 
-    def _decode(self, name: str, kind: type[T]) -> T:
+    def _checkpoint(self, number: int) -> Checkpoint | None:
+        name = str(number)
+        if not self._holds(name):
+            return None
+        slot, baseline = self._slots[name], format_1.BASELINE_SLOT
         with self._reading(name):
-            return msgspec.msgpack.decode(self._slots[name].payload, type=kind)
+            if slot.format == 1:
+                saved = format_1.migrate(slot.payload, self._slots[baseline].payload if self._holds(baseline) else None)
+            else:
+                saved = msgspec.msgpack.decode(slot.payload, type=Checkpoint)
+        self._check_choices(saved.choices)
+        return saved
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[None]:

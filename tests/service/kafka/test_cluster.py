@@ -46,7 +46,7 @@ def test_one_live_server_in_the_list_is_enough(broker):
 def test_a_missing_topic_is_named_and_not_created(broker, cluster):
     missing = unique_name()
     assert cluster.describe(missing) is None
-    assert cluster.topic_config(missing) is None
+    assert cluster.topic_config(missing) == {}
     with pytest.raises(UserError, match=f"topic {missing} does not exist"):
         cluster.offsets(missing, "latest")
     assert missing not in broker.topics()
@@ -104,7 +104,7 @@ def test_the_demos_embedded_broker_serves_all_of_it():
     [embedded] = host.list_topics(timeout=60).brokers.values()
     with connect(f"{embedded.host}:{embedded.port}", "api_version=2.3") as cluster:
         assert cluster.ensure_topic("t", 1, {}).id is None
-        assert cluster.topic_config("t") is None
+        assert cluster.topic_config("t") == {}
         cluster.require_topic_access("t", "Read", "Write")
         cluster.require_group_access("g")
         with closing(cluster.writer()) as writer, Follower(cluster, "t", "g") as follower:

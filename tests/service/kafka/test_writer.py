@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -6,6 +7,7 @@ from kafka.errors import OutOfOrderSequenceNumberError
 from kafka.future import Future
 
 from eigenstream_service.errors import UserError
+from eigenstream_service.kafka import pack
 from eigenstream_service.records import Record
 
 
@@ -75,4 +77,29 @@ def test_a_topic_deleted_under_it_is_named(broker, writer):
     broker.delete_topic(topic)
     writer.send(topic, b"y")
     with pytest.raises(UserError, match=f"topic {topic} does not exist"):
+        writer.confirm(60)
+
+
+def test_packed_batches_arrive_as_their_records(broker, writer):
+    topic, values = broker.create_topic(configs={"retention.ms": -1}), [b"%d" % index for index in range(500)]
+    for packed in pack(values, range(1, 501), most_bytes=1000):
+        writer.send(topic, packed)
+    writer.confirm(60)
+    assert broker.read(topic) == [Record(index, index + 1, value) for index, value in enumerate(values)]
+
+
+def test_only_records_that_may_be_restamped_and_are_too_old_lose_their_timestamp(broker, writer):
+    strict, other = broker.create_topic(configs={"message.timestamp.before.max.ms": 3_600_000}), broker.create_topic()
+    now = int(time.time() * 1000)
+    for age in (60_000, 30 * 86_400_000, 7_200_000, 5):
+        writer.send(strict, b"%d" % age, timestamp=now - age, restamp=True)
+        writer.send(other, b"once")
+    writer.confirm(60)
+
+    stamps = {int(record.value): record.timestamp for record in broker.read(strict)}
+    assert (stamps.pop(60_000), stamps.pop(5)) == (now - 60_000, now - 5)
+    assert min(stamps.values()) >= now
+    assert broker.end_offsets(strict) == broker.end_offsets(other) == {0: 4}
+    writer.send(strict, b"as it is", timestamp=1)
+    with pytest.raises(UserError, match=f"topic {strict} refuses a write"):
         writer.confirm(60)

@@ -104,7 +104,7 @@ def test_a_state_topic_that_is_not_ours_or_not_compacted_is_refused(broker):
     ("damage", "pattern"),
     [
         (lambda value: value[:-1] + bytes([value[-1] ^ 1]), "partition 1 .* is corrupt"),
-        (lambda value: value[:4] + b"\0\2" + value[6:], "newer release"),
+        (lambda value: value[:4] + b"\0\3" + value[6:], "newer release"),
         (lambda value: None, "it was deleted"),
     ],
 )

@@ -3,12 +3,14 @@
 Each holds a real run's settings, the live records of its state topic, and its last two results.
 """
 
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 
+from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.pipeline import PipelineSettings
 from eigenstream_service.settings.service import RunSettings
@@ -20,9 +22,10 @@ from tests.support.streams import assert_same_numbers
 def opened(path):
     stored = msgspec.msgpack.decode(path.read_bytes())
     settings = RunSettings.model_validate(stored["settings"])
-    store = StateStore(settings, StateLog(settings.state_topic, tail=None, writer=None))
+    log = StateLog(settings.state_topic, open_tail=None, writer=None)
+    store = StateStore(settings, log, partial(Partition, settings, None))
     for key, value in stored["state"]:
-        store.log.ledger.apply(key, value)
+        log.ledger.apply(key, value)
     store.verify()
     return stored, settings, {int(number): store.load(int(number)) for number in stored["importance"]["offsets"]}
 

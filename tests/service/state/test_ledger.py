@@ -47,7 +47,7 @@ def test_every_truncation_and_flipped_bit_is_noticed():
         with pytest.raises(ValueError, match=r"header|checksum|format"):
             unwrap(Key.parse(key), damaged)
     with pytest.raises(NewerFormatError):
-        unwrap(Key.parse(key), value[:4] + b"\0\2" + value[6:])
+        unwrap(Key.parse(key), value[:4] + b"\0\3" + value[6:])
 
 
 @pytest.mark.parametrize("seed", range(4))

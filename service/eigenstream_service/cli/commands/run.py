@@ -7,6 +7,7 @@ import threading
 import time
 
 from eigenstream_service.cli.loading import load
+from eigenstream_service.errors import DRIFT_STATUS, UserError
 from eigenstream_service.observe import logs
 from eigenstream_service.settings.service import RunSettings
 
@@ -25,6 +26,8 @@ def _enforce_grace(stopping: threading.Event) -> None:
 
 
 def execute(settings: RunSettings) -> int:
+    if settings.fail_on_drift and not settings.until_caught_up:
+        raise UserError("--fail-on-drift needs a run that ends: add --until-caught-up")
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
@@ -33,6 +36,5 @@ def execute(settings: RunSettings) -> int:
 
     # Imported late, so that a signal during these seconds is already a clean stop.
     runtime = load("eigenstream_service.runtime")
-    if not stopping.is_set():
-        runtime.serve(settings, stopping)
-    return 0
+    drifted = not stopping.is_set() and runtime.serve(settings, stopping)
+    return DRIFT_STATUS if drifted else 0

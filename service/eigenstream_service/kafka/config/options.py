@@ -35,6 +35,8 @@ _NUMBERS: tuple[tuple[str, int, tuple[str, ...]], ...] = (
     ("max.partition.fetch.bytes", 4 << 20, ("fetch.message.max.bytes",)),
     ("receive.message.max.bytes", 128 << 20, ()),
     ("batch.size", 256 << 10, ()),
+    # A broker's own default for a request, so that the topics' limits decide.
+    ("max.request.size", 100 << 20, ("message.max.bytes",)),
 )
 _MUST_BE_LESS = (
     ("heartbeat.interval.ms", "session.timeout.ms"),

@@ -1,0 +1,14 @@
+"""Makes partitions with all that the settings bring from outside: the Schema Registry, and the drift reference."""
+
+from functools import partial
+
+from eigenstream_service.decode import open_registry
+from eigenstream_service.kafka import Cluster
+from eigenstream_service.pipeline.partition import Partition
+from eigenstream_service.settings.service import RunSettings
+from eigenstream_service.state import PartitionMaker
+
+
+def partition_maker(settings: RunSettings, cluster: Cluster) -> PartitionMaker:
+    registry = open_registry(settings, cluster.config.registry, cluster.config.registry_tls)
+    return partial(Partition, settings, registry)
