@@ -21,14 +21,14 @@ from tests.support.secured_cluster import Identity
 from tests.support.service import Service
 from tests.support.streams import QUICK_FLAGS, catch_up, latest
 
-FIRST = record_of("Row", id="long", a="double", b=["null", "float"], city="string")
+FIRST = record_of("Row", a="double", b=["null", "float"], city="string")
 SECOND = record_of(
     "Row",
     price={"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
     a="int",
     v={"type": "array", "items": "double"},
 )
-ROW = {"id": 1, "a": 1.5, "b": 2.5, "city": "Oslo"}
+ROW = {"a": 1.5, "b": 2.5, "city": "Oslo"}
 
 
 @pytest.fixture
@@ -37,8 +37,8 @@ def server():
         yield running
 
 
-def client(url, **properties):
-    return open_registry(InputSettings(format="avro", schema_registry_url=url), properties)
+def client(url, topic=None, token=None, **properties):
+    return open_registry(InputSettings(format="avro", schema_registry_url=url), properties, None, topic, token)
 
 
 def serialized(server, schema, rows, kind=AvroSerializer, **conf):
@@ -92,6 +92,39 @@ def test_an_outage_refuses_nothing(server, status):
         stream.feed([message])
     server.outage = None
     assert (stream.feed([message]).accepted, stream.reasons) == (1, {})
+
+
+def test_a_guid_is_a_dead_letter_on_a_registry_that_has_none_but_not_while_it_is_away():
+    stray = b"\x01" + bytes(range(20))
+    with MockRegistry(guids=False) as server:
+        good = server.register(FIRST) + encode(FIRST, ROW)
+        stream = read([good, stray, good], client(server.url), format="avro")
+        assert (stream.accepted, stream.reasons) == (2, {1: "unknown_schema"})
+        server.outage = 404
+        with pytest.raises(UnavailableError):
+            read([stray], client(server.url), format="avro")
+
+
+def test_an_id_and_its_references_are_looked_up_in_the_context_of_the_topics_subject(server):
+    server.register(record_of("Other", wrong="double"), "other-value", id=7)
+    server.register(record_of("Point", also_wrong="double"), "point")
+    server.register(point := record_of("Point", x="double"), ":.team:point")
+    references = [{"name": "Point", "subject": "point", "version": 1}]
+    frame = server.register(record_of("Row", at_="Point"), ":.team:orders-value", id=7, references=references)
+    message = frame + encode(point, {"x": 2})
+    assert read([message], client(server.url, "orders"), format="avro").features == ["at_.x"]
+    # A producer may name its subjects in another way.
+    assert read([message], client(server.url, "unlisted"), format="avro").features == ["wrong"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "token"), [("bearer.auth.token", "OAUTHBEARER"), ("bearer.auth.credentials.source", "fresh")]
+)
+def test_a_token_goes_with_the_cluster_and_the_identity_pool(server, setting, token):
+    properties = {"schema.registry.bearer.auth.logical.cluster": "lsrc-1", "bearer.auth.identity.pool.id": "pool-a"}
+    client(server.url, token=lambda: "fresh", **properties, **{setting: "OAUTHBEARER"}).schema(server.register(FIRST))
+    sent = [server.headers[name] for name in ("Authorization", "target-sr-cluster", "Confluent-Identity-Pool-Id")]
+    assert sent == [f"Bearer {token}", "lsrc-1", "pool-a"]
 
 
 def test_the_login_comes_from_the_settings_or_the_url_and_never_shows():
