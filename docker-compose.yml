@@ -62,7 +62,8 @@ services:
     environment:
       EIGENSTREAM_BOOTSTRAP_SERVER: kafka:19092
       EIGENSTREAM_TOPIC: machines
-      # Short, so that the ranking and the alarm follow the sample's story within seconds.
+      EIGENSTREAM_BY: machine
+      # Short, so that the ranking and the charts follow the sample's story within seconds.
       EIGENSTREAM_HALF_LIFE: 10s
       EIGENSTREAM_SNAPSHOT_INTERVAL: 2s
       # The container listens on all of its addresses, but only the host's loopback leads to them.

@@ -4,10 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from eigenstream_service.feed.feed import Feed
+from eigenstream_service.messages.drift import Episode
 from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.keys import SeriesResult
 from eigenstream_service.messages.pca import PcaResult
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
+HISTOGRAM = {"edges": [1, 2], "before": [0.5, 0.25, 0.25], "after": [0, 0.1, 0.7]}
 
 
 def _shared(features, records, second):
@@ -57,15 +61,78 @@ def pca(features=("a", "b", "c"), records=1000, second=0, **fields):
     return PcaResult(**_shared(features, records, second) | own | fields)
 
 
+def target(features=("a", "b", "c"), **fields):
+    """The first feature predicts it best, so that this ranking is the reverse of the other."""
+    shares = np.arange(len(features), 0, -1) ** 2.0
+    own = {"name": "price", "kind": "number", "records": 900, "r2": 0.8, "features": list(features)}
+    picks = {"selected_features": list(features[:3]), "selected_r2": [0.6, 0.799, 0.8][: len(features)]}
+    return own | picks | {"importance": (shares / shares.sum()).tolist()} | fields
+
+
+def episode(name="first", started=0, ended=None, features=("b",), **fields):
+    """Times are seconds after `START`, at one record a second."""
+    change = {"kind": "level", "before": 1.25, "after": 4.5, "score": 6, "histogram": HISTOGRAM}
+    own = {
+        "id": name,
+        "generation": 0,
+        "key": None,
+        "outcome": "open" if ended is None else "recovered",
+        "started": START + timedelta(seconds=started),
+        "alarmed": START + timedelta(seconds=started + 1),
+        "ended": ended and START + timedelta(seconds=ended),
+        "offsets": {"0": started},
+        "alarm_offsets": {"0": started + 1},
+        "last_offsets": {"0": ended or started + 1},
+        "score": 6,
+        "features": list(features),
+        "changes": [change | {"feature": feature} for feature in features],
+    }
+    return Episode(**own | fields)
+
+
+def drift(score=0.5, features=(), **fields):
+    return {"alarm": bool(features), "score": score, "features": list(features), "records": 64} | fields
+
+
+def series(key, features=("a", "b", "c"), score=0.5, **fields):
+    own = {"generation": 0, "key": key, "status": "ok", "records": 50, "last_seen": START, "drift": drift(score)}
+    shares = np.arange(1, len(features) + 1) ** 2.0
+    vectors = {
+        "features": list(features),
+        "mean": [7.0] * len(features),
+        "importance": (shares / shares.sum()).tolist(),
+    }
+    return SeriesResult(**own | vectors | fields)
+
+
+def key_of(message):
+    return getattr(message, "id", None) or getattr(message, "key", "")
+
+
+def feed_of(*messages):
+    """A feed that has just read these from its topics."""
+    feed = Feed()
+    feed.loaded = True
+    for message in messages:
+        feed.take(message, START.timestamp(), key_of(message))
+    return feed
+
+
 class Topics:
-    """An input topic and its two result topics on a real broker, with no service to fill them."""
+    """An input topic on a real broker, with no service: the test publishes the results."""
+
+    NAMES = ((ImportanceResult, "importance"), (PcaResult, "pca"), (Episode, "drift"), (SeriesResult, "keys"))
 
     def __init__(self, broker):
-        self.broker, self.name = broker, broker.create_topic()
-        for suffix in ("importance", "pca"):
-            broker.create_topic(configs={"max.message.bytes": 2**25}, name=f"{self.name}.{suffix}")
+        self.broker, self.name, self._made = broker, broker.create_topic(), set()
+        self._producer = broker.producer()
 
-    def publish(self, *results):
-        for suffix, kind in (("importance", ImportanceResult), ("pca", PcaResult)):
-            values = [result.model_dump_json() for result in results if isinstance(result, kind)]
-            self.broker.send(f"{self.name}.{suffix}", values)
+    def publish(self, *messages):
+        for kind, suffix in self.NAMES:
+            if own := [message for message in messages if isinstance(message, kind)]:
+                topic = f"{self.name}.{suffix}"
+                if topic not in self._made:
+                    self._made.add(self.broker.create_topic(configs={"max.message.bytes": 2**25}, name=topic))
+                for message in own:
+                    self._producer.produce(topic, message.model_dump_json(), key_of(message) or self.name)
+                assert self._producer.flush(60) == 0

@@ -1,1 +1,1 @@
-"""`eigenstream demo`: a made-up machine shop, an embedded broker, and the ordinary service between them."""
+"""`eigenstream demo`: a made-up fleet of mills, an embedded broker, and the ordinary service between them."""

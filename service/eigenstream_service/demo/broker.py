@@ -16,7 +16,7 @@ def embedded_broker() -> Iterator[str]:
         from confluent_kafka import Producer
     except ModuleNotFoundError:
         raise UserError(
-            "the demo's embedded broker needs the demo extra: install eigenstream[demo], or confluent-kafka"
+            "the demo's embedded broker needs confluent-kafka: add it, as with `pip install confluent-kafka`"
         ) from None
     # The cluster lives as long as the client that owns it.
     owner = Producer({"test.mock.num.brokers": 1, "log_level": 0})

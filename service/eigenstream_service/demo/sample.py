@@ -1,4 +1,4 @@
-"""A stream with a story in it: the sensors of a milling machine whose bearing wears out, again and again."""
+"""A stream with a story in it: a fleet of milling machines, in which one bearing after another wears out."""
 
 import json
 from collections.abc import Callable
@@ -7,94 +7,100 @@ from typing import NamedTuple
 import numpy as np
 
 TOPIC = "machines"
-RECORDS_PER_SECOND = 200
-# The rest of the cycle lets a half-life of 10 s forget the wear before it returns.
-HEALTHY_SECONDS, WORN_SECONDS, CYCLE_SECONDS = 18, 24, 130
-_TRUNCATED_EVERY = 700
+MACHINES = tuple(f"mill-{number}" for number in range(1, 7))
+FAULTY = MACHINES[2]
+"""The first whose bearing wears."""
+RECORDS_PER_SECOND = 300
+# These are sent at once, dated in the past, so that there is a ranking and a baseline from the start.
+PAST_RECORDS = 20 * RECORDS_PER_SECOND
+HEALTHY_RECORDS = PAST_RECORDS + 6 * RECORDS_PER_SECOND
+FAULT_RECORDS = 15 * RECORDS_PER_SECOND
+# The rest of a cycle lets a half-life of 10 s forget one fault before the next.
+_CYCLE_RECORDS = 90 * RECORDS_PER_SECOND
+TRUNCATED_EVERY = 701
+_NO_READING, _NO_READING_SHARE = -999, 0.02
 
 
 class Sensor(NamedTuple):
+    """A reading that follows its `cause` with the correlation `coupling`."""
+
     name: str
     mean: float
     spread: float
     cause: str | None = None
     coupling: float = 0
-    """The correlation with its cause."""
 
 
 SENSORS = (
-    Sensor("motor_power_w", 7400, 900, "drive", 0.9),
-    Sensor("motor_current_a", 18.5, 2.2, "drive", 0.79),
-    Sensor("spindle_torque_nm", 42, 6, "drive", 0.68),
-    Sensor("cutting_force_n", 1250, 180, "drive", 0.56),
-    Sensor("spindle_speed_rpm", 8200, 140, "drive", -0.44),
-    Sensor("feed_rate_mm_min", 950, 110, "drive", 0.32),
-    Sensor("coolant_out_c", 31, 1.8, "cooling", 0.8),
-    Sensor("chiller_duty_pct", 55, 9, "cooling", 0.68),
-    Sensor("coolant_flow_l_min", 24, 2.1, "cooling", -0.55),
-    Sensor("housing_temp_c", 38, 1.4, "cooling", 0.42),
-    Sensor("thermal_growth_m", 2.1e-5, 3e-6, "cooling", 0.3),
-    Sensor("pump_pressure_pa", 6.5e6, 3e5, "hydraulics", 0.74),
-    Sensor("clamp_force_n", 18000, 950, "hydraulics", 0.6),
-    Sensor("oil_flow_l_min", 12, 0.9, "hydraulics", -0.47),
-    Sensor("valve_opening_pct", 48, 5, "hydraulics", 0.34),
-    Sensor("vibration_x_mm_s", 4.4, 0.05, "bearing", 0.99),
-    Sensor("vibration_y_mm_s", 3.9, 0.045, "bearing", 0.95),
-    Sensor("vibration_z_mm_s", 2.2, 0.025, "bearing", 0.89),
-    Sensor("bearing_noise_db", 71, 0.3, "bearing", 0.8),
-    Sensor("bearing_temp_c", 46, 0.2, "bearing", 0.7),
-    Sensor("spindle_runout_um", 8.5, 0.1, "bearing", 0.6),
+    Sensor("motor_power_w", 7400, 900, "drive", 0.97),
+    Sensor("motor_current_a", 18.5, 2.2, "drive", 0.85),
+    Sensor("spindle_torque_nm", 42, 6, "drive", 0.76),
+    Sensor("cutting_force_n", 1250, 180, "drive", 0.66),
+    Sensor("spindle_speed_rpm", 8200, 140, "drive", -0.55),
+    Sensor("feed_rate_mm_min", 950, 110, "drive", 0.42),
+    Sensor("coolant_c", 31, 1.8, "cooling", 0.5),
+    Sensor("chiller_duty_pct", 55, 9, "cooling", 0.6),
+    Sensor("coolant_flow_l_min", 24, 2.1, "cooling", -0.5),
+    Sensor("vibration_x_mm_s", 4.4, 0.1, "bearing", 0.98),
+    Sensor("vibration_y_mm_s", 3.9, 0.09, "bearing", 0.95),
+    Sensor("bearing_noise_db", 71, 0.5, "bearing", 0.9),
+    Sensor("bearing_temp_c", 46, 0.4, "bearing", 0.8),
     Sensor("air_pressure_pa", 101325, 420),
-    Sensor("ambient_temp_c", 21, 0.6),
     Sensor("humidity_pct", 44, 3),
     Sensor("mains_voltage_v", 400, 2.5),
-    Sensor("mains_frequency_hz", 50, 0.02),
-    Sensor("light_lux", 620, 45),
-    Sensor("dust_ug_m3", 35, 6),
-    Sensor("network_delay_ms", 4.2, 0.7),
-    Sensor("controller_load_pct", 37, 7),
-    Sensor("free_memory_bytes", 2.1e9, 1.6e8),
-    Sensor("wifi_signal_dbm", -58, 3),
 )
 
 
-class Machine:
-    """Makes the stream's messages in order. Its story moves on with each, as long as `ageing` says so."""
+class Fleet:
+    """Makes the machines' messages in turn. Past `PAST_RECORDS`, its story moves on only while `ageing` says so."""
 
     def __init__(self, ageing: Callable[[], bool] = lambda: True) -> None:
         self.sent = self._age = 0
         self._ageing = ageing
         self._random = np.random.default_rng(0)
+        # No two machines are set up alike, which is why each is a series of its own.
+        self._offsets = 1.5 * self._random.standard_normal((len(MACHINES), len(SENSORS)))
+
+    @property
+    def turn(self) -> int:
+        """Which of `MACHINES` sends the next message."""
+        return self.sent % len(MACHINES)
 
     def story(self) -> str:
-        if self._wear():
-            return "A bearing is wearing out: its sensors swing ever wider, and together."
-        if self._age > HEALTHY_SECONDS * RECORDS_PER_SECOND:
-            return "The bearing has been replaced. Its sensors sink back as the old records fade."
-        return "The drive, the cooling and the hydraulics each move as a group. The rest is noise."
+        machine, wear = self._fault()
+        if wear:
+            return f"A bearing of {machine} is wearing out: its sensors climb, and swing together."
+        if self._age > HEALTHY_RECORDS:
+            return f"The bearing of {machine} has been replaced. Its sensors sink back as the old records fade."
+        return f"In each of {len(MACHINES)} mills, the drive and the cooling move as groups. The rest is noise."
 
     def message(self, now: float) -> bytes:
-        record: dict[str, object] = {"machine_id": 7, "timestamp": round(now, 3), "part": "flange"}
-        record["cycle"] = self.sent
+        record: dict[str, object] = {"machine": MACHINES[self.turn], "timestamp": round(now, 3)}
         record |= self._readings()
         self.sent += 1
-        self._age += self._ageing()
+        self._age += self._age < PAST_RECORDS or self._ageing()
         text = json.dumps(record).encode()
         # Now and then a message is cut short, so that there are dead letters to look at.
-        return text[:100] if self.sent % _TRUNCATED_EVERY == 0 else text
+        return text[:100] if self.sent % TRUNCATED_EVERY == 0 else text
 
-    def _wear(self) -> float:
-        """How many times wider than usual the bearing's sensors swing; 0 while it is sound."""
-        seconds = self._age / RECORDS_PER_SECOND % CYCLE_SECONDS - HEALTHY_SECONDS
-        return 2.5 * 1.09**seconds if 0 <= seconds < WORN_SECONDS else 0
+    def _fault(self) -> tuple[str, float]:
+        """The machine whose turn it is, and how many times wider its bearing's sensors swing; 0 while it is sound."""
+        cycle, age = divmod(self._age - HEALTHY_RECORDS, _CYCLE_RECORDS)
+        machine = MACHINES[(MACHINES.index(FAULTY) + cycle) % len(MACHINES)]
+        return machine, 3 + 4 * age / FAULT_RECORDS if cycle >= 0 and age < FAULT_RECORDS else 0
 
     def _readings(self) -> dict[str, float]:
+        machine, wear = self._fault()
+        worn = bool(wear) and machine == MACHINES[self.turn]
         causes: dict[str | None, float] = {}
-        readings, wear = {}, self._wear()
-        draws = self._random.standard_normal((len(SENSORS), 2)).tolist()
-        for (name, mean, spread, cause, coupling), (shared, own) in zip(SENSORS, draws, strict=True):
-            if cause == "bearing":
-                spread, coupling = (spread * wear, coupling) if wear else (spread, 0)
-            deviation = coupling * causes.setdefault(cause, shared) + (1 - coupling**2) ** 0.5 * own
-            readings[name] = float(f"{mean + spread * deviation:.6g}")
+        readings, draws = {}, self._random.standard_normal((len(SENSORS), 2)).tolist()
+        for sensor, offset, (shared, own) in zip(SENSORS, self._offsets[self.turn].tolist(), draws, strict=True):
+            coupling = sensor.coupling if worn or sensor.cause != "bearing" else 0
+            deviation = coupling * causes.setdefault(sensor.cause, shared) + (1 - coupling**2) ** 0.5 * own
+            if worn and sensor.cause == "bearing":
+                deviation = wear * (1.5 + deviation)
+            readings[sensor.name] = float(f"{sensor.mean + sensor.spread * (offset + deviation):.6g}")
+        readings["coolant_f"] = round(1.8 * readings["coolant_c"] + 32, 3)
+        if self._random.random() < _NO_READING_SHARE:
+            readings["humidity_pct"] = _NO_READING
         return readings

@@ -13,7 +13,7 @@ from rich.text import Text
 from eigenstream_service import runtime
 from eigenstream_service.demo.broker import CLIENT_OPTION, embedded_broker
 from eigenstream_service.demo.producer import produce
-from eigenstream_service.demo.sample import TOPIC, Machine
+from eigenstream_service.demo.sample import TOPIC, Fleet
 from eigenstream_service.errors import UserError
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.kafka import Cluster
@@ -22,11 +22,11 @@ from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.settings.viewing import DemoSettings, HttpSettings
 from eigenstream_service.terminal.live import show_live
-from eigenstream_service.terminal.report import report
+from eigenstream_service.terminal.report import report, summary
 from eigenstream_service.web.server import listen
 
-# Short times, so that the ranking and the alarm follow the story within seconds.
-_OPTIONS = {"half_life": "10s", "snapshot_interval": "2s", "n_selected": 8}
+# Short times, so that the ranking and the charts follow the story within seconds.
+_OPTIONS = {"by": ["machine"], "half_life": "10s", "snapshot_interval": "1s"}
 _REPORT_SECONDS = 15
 
 
@@ -47,14 +47,14 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
             ThreadPoolExecutor(3, "demo") as pool,
         ):
             cluster.ensure_topic(TOPIC, 4, {})
-            # However slow the start, the bearing lasts until there is a baseline to drift from.
-            machine = Machine(ageing=lambda: bool(follower.board.drift_scores))
-            jobs = [pool.submit(runtime.serve, service, stopping), pool.submit(produce, cluster, machine, stopping)]
+            # However slow the start, the bearing lasts until there is a ranking to watch.
+            fleet = Fleet(ageing=lambda: follower.feed.results.importance is not None)
+            jobs = [pool.submit(runtime.serve, service, stopping), pool.submit(produce, cluster, fleet, stopping)]
             pool.submit(_compile, service)
             for job in jobs:
                 job.add_done_callback(lambda _: stopping.set())
             try:
-                story = partial(_story, machine)
+                story = partial(_story, fleet)
                 if console.is_interactive:
                     show_live(console, follower, TOPIC, stopping, lambda: [links, story()])
                 else:
@@ -68,14 +68,14 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
 
 def _compile(settings: RunSettings) -> None:
     """On a first start, compile the kernels during the three seconds that the broker takes over the join."""
-    machine, partition = Machine(), Partition(settings)
-    batch = Batch.of([Record(offset, 0, machine.message(0)) for offset in range(32)])
+    fleet, partition = Fleet(), Partition(settings)
+    batch = Batch.of([Record(offset, 0, fleet.message(0)) for offset in range(32)])
     partition.read(batch)
     partition.view()
 
 
-def _story(machine: Machine) -> Text:
-    return Text(machine.story(), "italic")
+def _story(fleet: Fleet) -> Text:
+    return Text(fleet.story(), "italic")
 
 
 def _free_address(console: Console, host: str, port: int) -> tuple[str, int]:
@@ -89,13 +89,14 @@ def _free_address(console: Console, host: str, port: int) -> tuple[str, int]:
 
 
 def _print_reports(console: Console, follower: Follower, stopping: threading.Event, story: Callable[[], Text]) -> None:
-    """For a pipe or a log: a report now and then, and at once when the alarm goes on."""
-    board, due, was_alarmed = follower.board, 0.0, False
+    """For a pipe or a log: a report now and then, and at once when the alarm goes on or off."""
+    due, was_alarmed = 0.0, False
     while not stopping.is_set():
-        if not follower.step() or not board.importance or board.importance.status != "ok":
+        news, results = follower.step(), follower.feed.results
+        if not (news and results.importance and results.importance.status == "ok"):
             continue
-        alarmed = bool(board.pca and board.pca.drift and board.pca.drift.alarm)
-        if time.monotonic() >= due or alarmed > was_alarmed:
-            console.print(Text(), story(), report(board.importance, board.pca, top=10), sep="\n")
+        alarmed = results.alarm() is not None
+        if time.monotonic() >= due or alarmed != was_alarmed:
+            console.print(Text(), story(), summary(results.importance), Text(), report(results, top=10), sep="\n")
             due = time.monotonic() + _REPORT_SECONDS
         was_alarmed = alarmed

@@ -1,1 +1,1 @@
-"""The stream as a subscriber sees it: the result topics, followed for the dashboard and for `watch`."""
+"""What a subscriber knows of the results. The dashboard, `watch` and the reports all draw from it."""

@@ -2,19 +2,60 @@
 
 from typing import NamedTuple
 
-from eigenstream_service.feed.board import Board
+from eigenstream_service.feed.feed import Feed
+from eigenstream_service.feed.wording import counted, span
 from eigenstream_service.messages.importance import ImportanceResult
 
 
 class Notice(NamedTuple):
+    """Something that the reader should know before looking at any number."""
+
     kind: str
     title: str
     meaning: str
     advice: str
 
 
-def status_notice(result: ImportanceResult) -> Notice | None:
+def result_notices(result: ImportanceResult) -> list[Notice]:
+    return [notice for notice in (_target_notice(result), _status_notice(result)) if notice]
+
+
+def _is_empty(result: ImportanceResult) -> bool:
+    read_any = result.records or result.dead_letters or result.filtered or result.ignored
+    return bool(read_any) and not (result.records and result.features)
+
+
+def _empty_notice(result: ImportanceResult) -> Notice:
+    if refused := sum(result.dead_letters.values()):
+        commonest = max(result.dead_letters, key=result.dead_letters.__getitem__).replace("_", " ")
+        meaning = f"Nothing can be ranked: {counted(refused, 'message')} refused, mostly as {commonest}."
+    elif result.filtered and not result.records:
+        meaning = f"Nothing can be ranked: --where left out {counted(result.filtered, 'record')}."
+    else:
+        meaning = "Nothing can be ranked: no field is a measurement."
+    advice = "`eigenstream check` shows how each field is read, and --include brings back one that was left out."
+    return Notice("empty", "No usable records", meaning, advice)
+
+
+def _target_notice(result: ImportanceResult) -> Notice | None:
+    target = result.target
+    if target is None or target.status == "ok" or _is_empty(result):
+        return None
+    if target.status == "warming_up":
+        meaning = f"Only {counted(target.records, 'record')} had it, which is too few to rank the features by."
+        return Notice(target.status, f"Too little of {target.name}", meaning, "Send more records that hold it.")
+    return Notice(
+        target.status,
+        f"Nothing predicts {target.name}",
+        "No feature does better than chance.",
+        "The model is linear. More records may reveal a weak effect.",
+    )
+
+
+def _status_notice(result: ImportanceResult) -> Notice | None:
     """Why a result has no ranking."""
+    if _is_empty(result):
+        return _empty_notice(result)
     if result.status == "warming_up":
         return Notice(
             result.status,
@@ -32,24 +73,31 @@ def status_notice(result: ImportanceResult) -> Notice | None:
     return None
 
 
-def state_notice(board: Board, now: float) -> Notice | None:
+def forbidden_notices(feed: Feed) -> list[Notice]:
+    return [
+        Notice("forbidden", f"Cannot read {topic}", f"Its results are missing here: {why}.", "Grant Read on it.")
+        for topic, why in feed.forbidden.items()
+    ]
+
+
+def state_notice(feed: Feed, now: float) -> Notice | None:
     """Why the results are absent or may be out of date."""
-    match state := board.state(now):
+    match state := feed.state(now):
         case "disconnected":
             return Notice(
                 state,
                 "Disconnected from Kafka",
-                f"The results cannot be read, so what is shown may be old: {board.outage}.",
+                f"The results cannot be read, so what is shown may be old: {feed.outage}.",
                 "Check the brokers and the client's ACLs. This view reconnects by itself.",
             )
         case "unreadable":
             return Notice(
                 state,
                 "Unreadable result",
-                f"The last message on {min(board.unreadable)} is not a result that this release can read.",
+                f"The last message on {min(feed.unreadable)} is not a result that this release can read.",
                 "Use the publisher's release here too, or stop whatever else writes to that topic.",
             )
-        case "waiting" if board.lag == 0:
+        case "waiting" if feed.lag == 0:
             return Notice(
                 state,
                 "No results yet",
@@ -64,18 +112,11 @@ def state_notice(board: Board, now: float) -> Notice | None:
                 "If that lasts, see that `eigenstream run` is up and uses the same --output-prefix.",
             )
         case "stale":
-            waiting = "records may be" if board.lag is None else f"{board.lag:,} more messages are"
+            waiting = "records may be" if feed.lag is None else f"{feed.lag:,} more messages are"
             return Notice(
                 state,
                 "Stale",
-                f"The last result is {span(board.age(now))} old, and {waiting} waiting.",
+                f"The last result is {span(feed.age(now))} old, and {waiting} waiting.",
                 "Check /readyz and the log of each replica, first the one that owns partition 0.",
             )
     return None
-
-
-def span(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{seconds:.0f} s"

@@ -1,4 +1,4 @@
-"""A board that redraws itself in place, cut to the terminal's height."""
+"""A report that redraws itself in place, cut to the terminal's height."""
 
 import threading
 import time
@@ -8,14 +8,18 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from eigenstream_service.feed.board import Board
+from eigenstream_service.feed.feed import Feed
 from eigenstream_service.feed.follower import Follower
-from eigenstream_service.feed.notices import span, state_notice, status_notice
-from eigenstream_service.terminal import report
+from eigenstream_service.feed.notices import forbidden_notices, result_notices, state_notice
+from eigenstream_service.feed.rankings import rankings
+from eigenstream_service.feed.wording import span
+from eigenstream_service.terminal import answers, drift, fields, report
+from eigenstream_service.terminal.layout import notice, stack
 
-_STYLES = {"live": "green", "stale": "yellow", "unreadable": "yellow", "disconnected": "red"}
-_FEWEST_ROWS = 8
-_REDRAW_SECONDS = 1
+_STYLES = {"live": "green", "stale": "yellow", "unreadable": "yellow", "empty": "yellow", "disconnected": "red"}
+_FEWEST_ROWS = 6
+# Redraws come at least each second, for the age and the lag, and at most a few times a second, whatever arrives.
+_REDRAW_SECONDS = (0.25, 1)
 
 
 def show_live(
@@ -26,56 +30,68 @@ def show_live(
     preface: Callable[[], Sequence[Text]] = tuple,
     top: int | None = None,
 ) -> None:
-    drawn_at = 0.0
+    drawn_at, news = 0.0, True
     with Live(console=console, auto_refresh=False, vertical_overflow="crop") as live:
-        news = True
         while not stopping.is_set():
-            if news or time.monotonic() - drawn_at >= _REDRAW_SECONDS:
-                heading = Group(*preface(), headline(follower.board, topic, time.time()))
-                live.update(screen(console, follower.board, time.time(), heading, top), refresh=True)
-                drawn_at = time.monotonic()
-            news = bool(follower.step())
+            if time.monotonic() - drawn_at >= _REDRAW_SECONDS[not news]:
+                heading = Group(*preface(), headline(follower.feed, topic, time.time()))
+                live.update(screen(console, follower.feed, time.time(), heading, top), refresh=True)
+                drawn_at, news = time.monotonic(), False
+            news |= bool(follower.step())
 
 
-def headline(board: Board, topic: str, now: float) -> Text:
-    state, rate = board.state(now), board.throughput(now)
+def headline(feed: Feed, topic: str, now: float) -> Text:
+    state, rate = feed.state(now), feed.throughput(now)
     facts = []
-    if board.importance and state != "live":
-        facts.append(f"last result {span(board.age(now))} ago")
+    if feed.results.importance and state != "live":
+        facts.append(f"last result {span(round(feed.age(now)))} ago")
     if rate is not None:
         facts.append(f"{rate:,.{0 if rate >= 10 or not rate else 1}f} records/s")
-    if board.lag is not None:
-        facts.append(f"lag {board.lag:,}")
+    if feed.lag is not None:
+        facts.append(f"lag {feed.lag:,}")
     return Text.assemble((topic, "bold"), "  ", (state, _STYLES.get(state, "dim")), "  ", ", ".join(facts))
 
 
-def screen(
-    console: Console, board: Board, now: float, heading: RenderableType, top: int | None = None
-) -> RenderableType:
+def troubles(feed: Feed, now: float) -> list[Text | None]:
+    return [notice(each) for each in (state_notice(feed, now), *forbidden_notices(feed))]
+
+
+def screen(console: Console, feed: Feed, now: float, heading: RenderableType, top: int | None = None) -> RenderableType:
     """The ranking takes the lines that the rest leaves. In a small terminal, the least urgent parts go."""
-    result, pca, trouble = board.importance, board.pca, report.notice(state_notice(board, now))
-    if result is None:
-        return report.stack(heading, trouble)
-    window = pca.drift if pca else None
-    above = report.stack(Group(heading, report.summary(result)), trouble, report.notice(status_notice(result)))
+    results = feed.results
+    if (result := results.importance) is None:
+        return stack(heading, *troubles(feed, now))
+    ranked, alarm = rankings(result)[0], results.alarm()
+    above = stack(Group(heading, report.summary(result)), *troubles(feed, now), *map(notice, result_notices(result)))
+    # Of each group, the first that fits is shown.
     below = [
-        report.drift(window) if window else None,
-        report.warnings(result.warnings),
-        report.explained_variance(pca, top=4) if pca else None,
-        report.selection(result),
-        report.dead_letters(result),
-        report.ignored(result.ignored),
+        (report.recent_drift(results, 1), drift.standing(results)),
+        (answers.selection(result, ranked),),
+        (fields.warnings(result),),
+        (drift.series(results, 3),),
+        (answers.explained_variance(results.pca, top=4),),
+        (fields.dead_letters(result),),
+        (fields.fields(result),),
     ]
-    # The ranking's own heading, its last line, the blank lines round it and the cursor's line.
+    # The ranking's own heading, its last line, the blank line above it and the cursor's line.
     spare = console.height - 4 - _height(console, above)
-    needed = (top or min(_FEWEST_ROWS, len(result.features))) if result.status == "ok" else 0
+    needed = (top or min(_FEWEST_ROWS, len(ranked.features))) if ranked.meaningful else 0
     kept = []
-    for part in filter(None, below):
-        if spare - (lines := _height(console, part) + 1) >= needed:
-            kept.append(part)
-            spare -= lines
-    drifting = window.features if window and window.alarm else ()
-    return report.stack(above, report.ranking(result, top or max(1, spare), drifting), *kept)
+    for choices in below:
+        for part in filter(None, choices):
+            if spare - (lines := _height(console, part) + 1) >= needed:
+                kept.append(part)
+                spare -= lines
+                break
+
+    def table(rows: int) -> RenderableType | None:
+        return answers.ranking(result, ranked, rows, alarm.features if alarm else ())
+
+    rows = top or max(1, spare)
+    # A long name takes more than one line.
+    while not top and rows > 1 and (excess := _height(console, table(rows) or "") - 2 - spare) > 0:
+        rows = max(rows // 2, rows - excess)
+    return stack(above, table(rows), *kept)
 
 
 def _height(console: Console, part: RenderableType) -> int:

@@ -1,9 +1,7 @@
 """The dashboard's routes: the page, its data and the downloads. All are read-only."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from starlette.exceptions import HTTPException
@@ -12,52 +10,49 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from eigenstream_service.feed.board import Board
-from eigenstream_service.messages.result import Result
-from eigenstream_service.settings.connection import TopicSettings
+from eigenstream_service.settings.service import RunSettings
+from eigenstream_service.web.downloads import DOWNLOADS
 from eigenstream_service.web.subscription import Subscription
-from eigenstream_service.web.tables import importance_csv, pca_csv
-from eigenstream_service.web.view import Query, view
+from eigenstream_service.web.transfers import Transfers
+from eigenstream_service.web.view import Wanted, live_view
 
-R = TypeVar("R", bound=Result)
-
-_STATIC = Path(__file__).parent / "static"
-_MAX_SEARCH = 256
+STATIC = Path(__file__).parent / "static"
 
 
-def routes(settings: TopicSettings, subscription: Subscription) -> list[BaseRoute]:
-    """The endpoints are plain functions, which run on worker threads: the probes never queue behind them."""
+def routes(settings: RunSettings, everything: Subscription, latest: Subscription) -> list[BaseRoute]:
+    """The endpoints are plain functions, which run on worker threads: the probes never queue behind them.
 
-    def data(request: Request) -> Response:
+    The page follows `everything`. A script that fetches a download needs only the `latest` results.
+    """
+    transfers = Transfers()
+    source = {
+        "name": settings.topic,
+        "prefix": settings.prefix,
+        "timed": True,
+        "dead_letter_topic": None if settings.dead_letter == "off" else settings.dead_letter_topic,
+    }
+
+    def view(request: Request) -> Response:
         asked = request.query_params
-        try:
-            page = int(asked.get("page", 0))
-        except ValueError:
-            raise HTTPException(400, "page must be a whole number\n") from None
-        query = Query(asked.get("search", "")[:_MAX_SEARCH], page, asked.getlist("chart"))
-        with subscription.board(wait=2) as board:
-            content = view(board, query, time.time())
-        content |= {"topic": settings.topic, "dead_letter_topic": settings.dead_letter_topic}
-        return Response(msgspec.json.encode(content), media_type="application/json")
+        wanted = Wanted(*map(asked.getlist, ("have", "chart", "episode", "series")), whole="whole" in asked)
+        with everything.feed(wait=2) as feed:
+            content = msgspec.json.encode(live_view(feed, wanted, time.time()) | {"source": source})
+        return transfers.response(content, "application/json")
 
-    def downloads(name: str, latest: Callable[[Board], R | None], as_csv: Callable[[R], str]) -> list[Route]:
-        def download(request: Request) -> Response:
-            with subscription.board(wait=10) as board:
-                result = latest(board)
-            if result is None:
-                raise HTTPException(404, f"There is no {name} result yet.\n")
-            file = request.scope["path"].rpartition("/")[2]
-            headers = {"content-disposition": f'attachment; filename="{settings.prefix}.{file}"'}
-            if file.endswith(".csv"):
-                return Response(as_csv(result), media_type="text/csv", headers=headers)
-            return Response(result.model_dump_json(), media_type="application/json", headers=headers)
-
-        return [Route(f"/results/{name}.{suffix}", download) for suffix in ("json", "csv")]
+    def download(request: Request) -> Response:
+        name = request.path_params["name"]
+        if name not in DOWNLOADS:
+            raise HTTPException(404, f"The downloads are {', '.join(DOWNLOADS)}.\n")
+        with latest.feed(wait=10) as feed:
+            content = DOWNLOADS[name].content(feed.results)
+        if content is None:
+            raise HTTPException(404, f"There is no {name.partition('.')[0]} result yet.\n")
+        headers = {"content-disposition": f'attachment; filename="{settings.prefix}.{name}"'}
+        return transfers.response(content, "text/csv" if name.endswith(".csv") else "application/json", headers)
 
     return [
-        Route("/", lambda _: FileResponse(_STATIC / "index.html")),
-        Route("/view", data),
-        *downloads("importance", lambda board: board.importance, importance_csv),
-        *downloads("pca", lambda board: board.pca, pca_csv),
-        Mount("/static", StaticFiles(directory=_STATIC)),
+        Route("/", lambda _: FileResponse(STATIC / "index.html")),
+        Route("/view", view),
+        Route("/results/{name}", download),
+        Mount("/static", StaticFiles(directory=STATIC)),
     ]

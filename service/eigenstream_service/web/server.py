@@ -18,6 +18,8 @@ from starlette.types import ASGIApp
 from eigenstream_service.errors import UserError
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.kafka import Cluster
+from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.pca import PcaResult
 from eigenstream_service.observe.health import Health
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.web import dashboard, probes
@@ -32,12 +34,13 @@ def serve(
     settings: RunSettings, cluster: Cluster, registry: CollectorRegistry, health: Health
 ) -> Iterator[tuple[str, int]]:
     """Answer HTTP requests until the block ends, and yield the bound host and port."""
-    subscription = Subscription(lambda: Follower(cluster, settings))
-    with listen(*settings.http_address) as listener, closing(subscription):
+    everything = Subscription(lambda: Follower(cluster, settings, history=True))
+    latest = Subscription(lambda: Follower(cluster, settings, only=(ImportanceResult, PcaResult)))
+    with listen(*settings.http_address) as listener, closing(everything), closing(latest):
         address = listener.getsockname()[:2]
         always_open = probes.routes(registry, health)
         app = Starlette(
-            routes=[*always_open, *dashboard.routes(settings, subscription)],
+            routes=[*always_open, *dashboard.routes(settings, everything, latest)],
             exception_handlers={Exception: _report_failure},
         )
         server = _QuietServer(Guard(app, Policy(settings, address[0], [route.path for route in always_open])))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from eigenstream_service.feed.board import Board
+from eigenstream_service.feed.feed import Feed
 from eigenstream_service.feed.follower import Follower
 
 logger = logging.getLogger(__name__)
@@ -15,6 +15,8 @@ LINGER_SECONDS = 60
 
 
 class Subscription:
+    """Runs a follower from the first look until `linger` seconds after the last."""
+
     def __init__(self, follow: Callable[[], Follower], linger: float = LINGER_SECONDS) -> None:
         self._follow, self._linger = follow, linger
         self._lock = threading.Lock()
@@ -24,8 +26,8 @@ class Subscription:
         self._wanted_until = 0.0
 
     @contextmanager
-    def board(self, wait: float) -> Iterator[Board]:
-        """The board, held still. The first look starts the feed, and waits up to `wait` seconds for it."""
+    def feed(self, wait: float) -> Iterator[Feed]:
+        """The feed, held still. The first look starts to follow the topics, and waits up to `wait` seconds for it."""
         with self._lock:
             self._wanted_until = time.monotonic() + self._linger
             if self._follower is None:
@@ -36,7 +38,7 @@ class Subscription:
             follower, ready = self._follower, self._ready
         ready.wait(wait)
         with follower.lock:
-            yield follower.board
+            yield follower.feed
 
     def close(self) -> None:
         with self._lock:

@@ -1,157 +1,116 @@
-"""What the page draws. Searching and paging happen here, so an answer is small at any number of features."""
+"""The one JSON document that the page draws.
 
-from collections.abc import Iterable, Sequence
+A live page asks for it each second, and is sent only the parts that it lacks and the details that it has open. A
+paused page and a saved one hold the whole document, and ask for nothing.
+"""
+
+import base64
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+import msgspec
 
-from eigenstream_service.feed.board import Board
-from eigenstream_service.feed.history import History
-from eigenstream_service.feed.notices import span, state_notice, status_notice
+from eigenstream_service.feed.feed import Feed
+from eigenstream_service.feed.history import ShareHistory, rates
+from eigenstream_service.feed.notices import Notice, forbidden_notices, result_notices, state_notice
+from eigenstream_service.feed.results import Results
+from eigenstream_service.feed.wording import span
+from eigenstream_service.messages.base import MAX_LISTED, Message
+from eigenstream_service.messages.drift import Episode
 from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.keys import SeriesResult
 from eigenstream_service.messages.pca import PcaResult
+from eigenstream_service.web import parts
+from eigenstream_service.web.downloads import DOWNLOADS
+from eigenstream_service.web.parts import Json
 
-Json = dict[str, Any]
-
-PAGE_ROWS = 15
-MAX_LINES = 8
-MAX_AXES = 10
-HEAT_MAP_ROWS = 24
-MAX_NAMES = 100
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Query:
-    search: str = ""
-    page: int = 0
-    charted: Sequence[str] = ()
+class Wanted:
+    """What a page asks for.
 
-    def matches(self, features: Sequence[str]) -> NDArray[np.bool_]:
-        """(features,) whether each name holds every word of the search."""
-        found = np.ones(len(features), np.bool_)
-        for word in set(self.search.casefold().split()):
-            found[found] = [word in features[index].casefold() for index in np.flatnonzero(found).tolist()]
-        return found
-
-
-def view(board: Board, query: Query, now: float) -> Json:
-    """NaN stands for a gap in a chart, and is to be encoded as null."""
-    importance, pca = board.importance, board.pca
-    notices = (state_notice(board, now), status_notice(importance) if importance else None)
-    return {
-        "state": board.state(now),
-        "notices": [notice._asdict() for notice in notices if notice],
-        "flow": _flow(board, now),
-        "result": importance and _result(importance) | {"age": span(board.age(now))},
-        "ranking": importance and _ranking(importance, board.history, query),
-        "pca": pca and _pca(pca, query),
-        "drift": _drift(board),
-    }
-
-
-def _flow(board: Board, now: float) -> Json:
-    return {
-        "rate": board.throughput(now),
-        "rates": [board.history.times().tolist(), _rounded(board.history.rates(), 2)],
-        "lag": board.lag,
-        "lags": _columns(board.lags),
-    }
-
-
-def _result(result: ImportanceResult) -> Json:
-    as_they_are = {"status", "records", "effective_records", "n_components", "error_bound", "warnings"}
-    return result.model_dump(include=as_they_are) | {
-        "n_features": len(result.features),
-        "dead_letters": sorted(result.dead_letters.items(), key=lambda item: -item[1]),
-        "ignored": list(result.ignored.items()),
-        "selected": result.selected_features[:MAX_NAMES],
-        "n_selected": len(result.selected_features),
-    }
-
-
-def _ranking(result: ImportanceResult, history: History, query: Query) -> Json:
-    order = np.argsort(-np.array(result.importance), kind="stable")
-    places = np.flatnonzero(query.matches(result.features)[order])
-    page = max(0, min(query.page, (len(places) - 1) // PAGE_ROWS))
-    shown = places[page * PAGE_ROWS :][:PAGE_ROWS]
-    charted = [history.columns[name] for name in query.charted if name in history.columns][:MAX_LINES]
-    if not charted and result.status == "ok":
-        leaders = order[shown[:5]].tolist()
-        charted = leaders if query.search or page else list(dict.fromkeys(leaders + history.fallen(3)))
-    rows = [
-        {
-            "rank": place + 1,
-            "name": result.features[index],
-            "share": result.importance[index],
-            "missing": result.missing_ratio[index],
-            "spikes": result.spikes.get(result.features[index], 0),
-        }
-        for place, index in zip(shown.tolist(), order[shown].tolist(), strict=True)
-    ]
-    return {
-        "rows": rows,
-        "page": page,
-        "first": page * PAGE_ROWS,
-        "matches": len(places),
-        "largest": max(result.importance, default=0),
-        "charted": [result.features[index] for index in charted],
-        "history": [history.times().tolist(), *_rounded(history.shares(charted), 7)],
-    }
-
-
-def _pca(result: PcaResult, query: Query) -> Json:
-    variance = np.maximum(0, result.explained_variance[:MAX_AXES])
-    axes = np.reshape(result.components[:MAX_AXES], (len(variance), len(result.features)))
-    loadings = axes.T * np.sqrt(variance)
-    rows = _telling_rows(loadings, variance, np.flatnonzero(query.matches(result.features)))
-    return {
-        "ratios": result.explained_variance_ratio[:MAX_AXES],
-        "n_axes": len(result.components),
-        "names": [result.features[index] for index in rows],
-        "loadings": loadings[rows].tolist(),
-        "largest": float(np.abs(loadings).max(initial=0)),
-    }
-
-
-def _telling_rows(
-    loadings: NDArray[np.float64], variance: NDArray[np.float64], candidates: NDArray[np.intp]
-) -> list[int]:
-    """The features that best explain the axes, grouped by the axis on which each loads most.
-
-    Axes get rows much as parties get seats, by their variance: else the first would take them all.
-    loadings is (features, axes).
+    Attributes:
+        have: The versions of the parts that it holds.
+        charted, episodes, series: The features whose history it draws, and the details that it has open.
+        whole: Every history, detail and download instead.
     """
-    if not (len(candidates) and len(variance)):
-        return []
-    sizes = np.abs(loadings[candidates])
-    home, strength = sizes.argmax(axis=1), sizes.max(axis=1)
-    grouped = np.lexsort((-strength, home))
-    home, strength = home[grouped], strength[grouped]
-    seat = np.arange(1, len(home) + 1) - np.searchsorted(home, home)
-    chosen = np.argsort(-strength * np.sqrt(variance[home]) / np.sqrt(seat), kind="stable")[:HEAT_MAP_ROWS]
-    rows: list[int] = candidates[grouped[np.sort(chosen)]].tolist()
-    return rows
+
+    have: Collection[str] = ()
+    charted: Sequence[str] = ()
+    episodes: Sequence[str] = ()
+    series: Sequence[str] = ()
+    whole: bool = False
+
+    def among(self, known: Mapping[str, T], keys: Iterable[str]) -> dict[str, T]:
+        return dict(known) if self.whole else {key: known[key] for key in keys if key in known}
 
 
-def _drift(board: Board) -> Json | None:
-    if not (board.pca and (window := board.pca.drift)):
-        return None
-    alarm = board.last_alarm
-    return window.model_dump(exclude={"features"}) | {
-        "features": window.features[:MAX_NAMES],
-        "scores": _columns(board.drift_scores),
-        "last_alarm": alarm
-        and alarm.drift
-        and {"time": alarm.timestamp.timestamp(), "features": alarm.drift.features[:MAX_NAMES]},
+def _encoded(part: Callable[[Results], object], results: Results) -> tuple[str, msgspec.Raw]:
+    """A part's version is a hash of its content, so it means the same to every replica."""
+    content = msgspec.json.encode(part(results))
+    return hashlib.sha256(part.__name__.encode() + content).hexdigest()[:16], msgspec.Raw(content)
+
+
+_PARTS: dict[str, tuple[type[Message], Callable[[Results], tuple[str, msgspec.Raw]]]] = {
+    part.__name__: (kind, partial(_encoded, part))
+    for kind, part in (
+        (ImportanceResult, parts.importance),
+        (PcaResult, parts.pca),
+        (Episode, parts.episodes),
+        (SeriesResult, parts.series),
+    )
+}
+
+
+def live_view(feed: Feed, wanted: Wanted, now: float) -> Json:
+    """NaN stands for a gap in a chart, and is encoded as null."""
+    notices = [*filter(None, [state_notice(feed, now)]), *forbidden_notices(feed)]
+    status = {"state": feed.state(now), "age": span(round(feed.age(now)))}
+    # While the topics' past is being read, the latest result so far is an old one.
+    if not feed.loaded:
+        return status | {"notices": [notice._asdict() for notice in notices]}
+    results = feed.results
+    flow = {
+        "rate": feed.throughput(now),
+        "rates": (list(results.records.times), parts.rounded(rates(results.records), 2)),
+        "lag": feed.lag,
+        "lags": (list(feed.lags.times), list(feed.lags.values)),
+    }
+    scores = list(results.drift_scores.times), list(results.drift_scores.values)
+    return status | results_view(results, wanted, notices) | {"flow": flow, "scores": scores}
+
+
+def results_view(results: Results, wanted: Wanted, notices: Sequence[Notice] = ()) -> Json:
+    """What a topic's page and a file's have in common."""
+    encoded = {name: results.cached(kind, encode) for name, (kind, encode) in _PARTS.items()}
+    episodes, series = wanted.among(results.episodes, wanted.episodes), wanted.among(results.series, wanted.series)
+    about_result = result_notices(results.importance) if results.importance else []
+    alarm = results.alarm()
+    return {
+        "notices": [notice._asdict() for notice in (*notices, *about_result)],
+        "versions": [version for version, _ in encoded.values()],
+        **{name: content for name, (version, content) in encoded.items() if version not in wanted.have},
+        "alarm": alarm and alarm._asdict() | {"keys": alarm.keys[:MAX_LISTED], "n_keys": len(alarm.keys)},
+        "histories": [_history(history, wanted) for history in results.shares.values()],
+        "episode_details": [(episode.id, parts.episode_detail(episode)) for episode in episodes.values()],
+        "series_details": [(each.key, parts.series_detail(each)) for each in series.values()],
+        "files": _files(results) if wanted.whole else None,
     }
 
 
-def _columns(points: Iterable[tuple[float, float]]) -> list[tuple[float, ...]]:
-    return list(zip(*points, strict=True)) or [(), ()]
+def _history(history: ShareHistory, wanted: Wanted) -> Json:
+    """Each line is little-endian float32 in Base64: as JSON numbers, a whole wide history would take seconds."""
+    notable = history.notable()
+    names = list(wanted.among(history.columns, [*notable, *wanted.charted]))
+    lines = [base64.b64encode(line.astype("<f4").tobytes()).decode() for line in history.shares(names)]
+    return {"times": list(history.points.times), "notable": notable, "lines": list(zip(names, lines, strict=True))}
 
 
-def _rounded(values: NDArray[Any], digits: int) -> list[Any]:
-    rounded: list[Any] = values.astype(np.float64).round(digits).tolist()
-    return rounded
+def _files(results: Results) -> dict[str, str]:
+    contents = {name: download.content(results) for name, download in DOWNLOADS.items()}
+    return {name: content.decode() for name, content in contents.items() if content}

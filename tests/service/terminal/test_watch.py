@@ -2,11 +2,9 @@ import json
 
 import pytest
 
-from tests.support.results import Topics, importance, pca
+from tests.support.results import Topics, episode, importance, pca
 from tests.support.service import eigenstream
 from tests.support.terminal import Running
-
-ALARM = {"alarm": True, "score": 4, "features": ["b"], "records": 64}
 
 
 @pytest.fixture
@@ -37,8 +35,9 @@ def test_once_prints_the_latest_snapshot_and_exits(topics):
 def test_a_terminal_gets_a_table_that_follows_the_results_and_its_cursor_back(topics):
     with Running(*watch(topics), terminal=True) as command:
         command.wait_for("No results yet")
-        topics.publish(importance(), pca(drift=ALARM))
+        topics.publish(importance(), pca(), episode())
         command.wait_for(r"2  b +28\.6% .* drifting")
+        command.wait_for("mean rose from 1.25 to 4.5")
         assert command.interrupt() == 0
     assert command.raw.rindex(b"\x1b[?25h") > command.raw.rindex(b"\x1b[?25l")
 

@@ -1,3 +1,4 @@
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +11,7 @@ from eigenstream_service.settings.service import RunSettings
 from tests.support.programs import program
 from tests.support.results import Topics
 
+_LOCAL = re.compile(r"http://127\.0\.0\.1:|file:|data:|blob:")
 _OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 
 
@@ -53,10 +55,10 @@ def browser():
 def page(browser):
     """A tab that fails the test on a script error, a broken security policy or a request to another host."""
     faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 800}, has_touch=True, timezone_id="UTC") as context:
         tab = context.new_page()
         tab.on("pageerror", faults.append)
         tab.on("console", lambda message: "net::ERR" in message.text or faults.append(message.text))
-        tab.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        tab.on("request", lambda request: _LOCAL.match(request.url) or faults.append(request.url))
         yield tab
     assert faults == []

@@ -26,11 +26,11 @@ def execute(settings: DemoSettings) -> int:
 
 def _send(bootstrap: str, stopping: threading.Event) -> None:
     from eigenstream_service.demo.producer import produce
-    from eigenstream_service.demo.sample import RECORDS_PER_SECOND, TOPIC, Machine
+    from eigenstream_service.demo.sample import RECORDS_PER_SECOND, TOPIC, Fleet
     from eigenstream_service.kafka import Cluster
 
-    machine = Machine()
+    fleet = Fleet()
     with Cluster.connect(ConnectionSettings(bootstrap_server=bootstrap, topic=TOPIC)) as cluster:
         print(f"Sending {RECORDS_PER_SECOND} records a second to {TOPIC}.", flush=True)
-        produce(cluster, machine, stopping)
-    print(f"Sent {machine.sent:,} records.")
+        produce(cluster, fleet, stopping)
+    print(f"Sent {fleet.sent:,} records.")

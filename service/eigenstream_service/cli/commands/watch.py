@@ -6,32 +6,35 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from rich.console import Console
+from rich.console import Console, Group
 
-from eigenstream_service.feed.board import Board
+from eigenstream_service.feed.feed import Feed
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.feed.notices import state_notice
 from eigenstream_service.kafka import Cluster
 from eigenstream_service.messages.importance import ImportanceResult
 from eigenstream_service.messages.pca import PcaResult
+from eigenstream_service.messages.result import Result
 from eigenstream_service.settings.viewing import WatchSettings
-from eigenstream_service.terminal import report
-from eigenstream_service.terminal.live import headline, show_live
+from eigenstream_service.terminal.layout import notice, stack
+from eigenstream_service.terminal.live import headline, show_live, troubles
+from eigenstream_service.terminal.report import report, summary
 
 
 def execute(settings: WatchSettings) -> int:
     console = Console()
     as_json = settings.as_json or settings.pca or not console.is_terminal
+    kind = PcaResult if settings.pca else ImportanceResult
     with (
         suppress(KeyboardInterrupt),
         Cluster.connect(settings) as cluster,
-        closing(Follower(cluster, settings)) as follower,
+        closing(Follower(cluster, settings, only=(kind, ImportanceResult) if as_json else ())) as follower,
     ):
         # Results may be yet to come, but with no input either, the name is most likely mistyped.
         if cluster.describe(settings.importance_topic) is None:
             cluster.require(settings.topic)
         if as_json:
-            _print_lines(follower, settings)
+            _print_lines(follower, kind, settings.once)
         elif settings.once:
             _print_report(console, follower, settings)
         else:
@@ -39,31 +42,30 @@ def execute(settings: WatchSettings) -> int:
     return 0
 
 
-def _print_lines(follower: Follower, settings: WatchSettings) -> None:
-    kind, told = PcaResult if settings.pca else ImportanceResult, None
+def _print_lines(follower: Follower, kind: type[Result], once: bool) -> None:
+    told = None
     while True:
         for result in follower.step():
             if isinstance(result, kind):
                 # Escaped to ASCII, so that a name cannot drive a terminal at the end of the pipe.
                 print(json.dumps(result.model_dump(mode="json"), separators=(",", ":")), flush=True)
-                if settings.once:
+                if once:
                     return
-        told = _tell_trouble(follower.board, told)
+        told = _tell_trouble(follower.feed, told)
 
 
 def _print_report(console: Console, follower: Follower, settings: WatchSettings) -> None:
-    board, told = follower.board, None
-    while board.importance is None:
-        told = _tell_trouble(board, told)
+    feed, told = follower.feed, None
+    while not feed.loaded or feed.results.importance is None:
+        told = _tell_trouble(feed, told)
         follower.step()
-    trouble = report.notice(state_notice(board, time.time()))
-    body = report.report(board.importance, board.pca, settings.top or 20)
-    console.print(report.stack(headline(board, settings.topic, time.time()), trouble, body))
+    heading = Group(headline(feed, settings.topic, time.time()), summary(feed.results.importance))
+    console.print(stack(heading, *troubles(feed, time.time()), report(feed.results, settings.top or 20)))
 
 
-def _tell_trouble(board: Board, told: str | None) -> str | None:
+def _tell_trouble(feed: Feed, told: str | None) -> str | None:
     """Say on standard error why nothing comes, once for each kind of trouble."""
-    notice = state_notice(board, time.time())
-    if notice and notice.kind != told:
-        print(report.notice(notice), file=sys.stderr)
-    return notice.kind if notice else None
+    trouble = state_notice(feed, time.time())
+    if trouble and trouble.kind != told:
+        print(notice(trouble), file=sys.stderr)
+    return trouble.kind if trouble else None
