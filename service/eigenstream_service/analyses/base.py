@@ -29,6 +29,8 @@ class Analysis(ABC, Generic[M]):
 
     def __init__(self, settings: PipelineSettings, generation: int = 0) -> None:
         self.settings, self.generation = settings, generation
+        self.behind = False
+        """Whether `messages` left keys for later, so that it should be asked again though no record has come."""
 
     @classmethod
     def wanted(cls, settings: PipelineSettings) -> bool:

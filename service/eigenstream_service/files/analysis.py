@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from eigenstream_service import rows
 from eigenstream_service.analyses import ANALYSES
+from eigenstream_service.analyses.drift import score_trace
 from eigenstream_service.analyses.importance import ImportanceAnalysis
 from eigenstream_service.analyses.pca import PcaAnalysis
 from eigenstream_service.decode import Decoded
 from eigenstream_service.errors import UserError
-from eigenstream_service.files.pieces import Piece, Reading, Table, shown
+from eigenstream_service.files.pieces import Piece, Reading, TablePiece, shown
 from eigenstream_service.files.reader import read_file
 from eigenstream_service.files.results import FileResults
 from eigenstream_service.pipeline.guard import FailureGuard
@@ -32,7 +33,7 @@ def analyze(settings: AnalyzeSettings, on_progress: Callable[[int, float | None]
 
 
 def _input(piece: Piece, first: int) -> Batch | rows.Table:
-    if isinstance(piece, Table):
+    if isinstance(piece, TablePiece):
         return rows.Table(tuple(piece.names), piece.values, first, None if piece.times is None else piece.times / 1000)
     return piece.batch(first)
 
@@ -51,7 +52,7 @@ class _Run:
         return self._partition.next_offset
 
     def take(self, piece: Piece) -> None:
-        if isinstance(piece, Table):
+        if isinstance(piece, TablePiece):
             self._check_columns(piece)
         self._add(piece)
 
@@ -63,7 +64,7 @@ class _Run:
         merged = MergedStream(settings, {0: self._partition.view()})
         importance, pca = ImportanceAnalysis(settings).result(merged), PcaAnalysis(settings).result(merged)
         keyed = {
-            analysis.NAME: {key: message for key, message in analysis(settings).messages(merged).items() if message}
+            analysis.NAME: {key: each for key, each in analysis(settings).all_messages(merged).items() if each}
             for analysis in ANALYSES
             if analysis.KEYED
         }
@@ -78,6 +79,8 @@ class _Run:
             importance.model_copy(update={"warnings": notes + importance.warnings}),
             pca.model_copy(update={"warnings": notes + pca.warnings}),
             keyed,
+            score_trace(merged),
+            timed=bool(settings.time_field),
         )
 
     def _add(self, piece: Piece) -> None:
@@ -90,7 +93,7 @@ class _Run:
                     where = f"{self.reading.place} {piece.lines[offset - first]}"
                     self._refusals.setdefault(rejection.reason.value, f"{where}: {rejection.detail}")
 
-    def _check_columns(self, table: Table) -> None:
+    def _check_columns(self, table: TablePiece) -> None:
         """A table shows all its columns at once, so a name that it lacks is a slip and not a late feature."""
         wanted = {"--features": self._settings.features, "--weight-field": [self._settings.weight_field]}
         present = set(table.names)

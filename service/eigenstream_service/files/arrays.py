@@ -8,7 +8,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from eigenstream_service.errors import UserError
-from eigenstream_service.files.pieces import Reading, Table
+from eigenstream_service.files.pieces import Reading, TablePiece
 from eigenstream_service.files.times import timestamps
 from eigenstream_service.settings.fields import MAX_FEATURES
 
@@ -16,7 +16,7 @@ _BATCH_VALUES = 2**20
 _NUMBERS = "fiub"
 
 
-def read_npy(path: str, reading: Reading) -> Iterator[Table]:
+def read_npy(path: str, reading: Reading) -> Iterator[TablePiece]:
     reading.place = "row"
     array = _mapped(path)
     fields = array.dtype.names
@@ -41,7 +41,7 @@ def read_npy(path: str, reading: Reading) -> Iterator[Table]:
             cells = part[time_field] if fields else part[:, names.index(time_field)]
             times = timestamps(list(cells), rows, reading)
         reading.share_read = rows[-1] / len(array)
-        yield Table(names, values, rows, times)
+        yield TablePiece(names, values, rows, times)
 
 
 def _mapped(path: str) -> NDArray[Any]:

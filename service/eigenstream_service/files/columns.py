@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.numbers import Number, are_spreadsheet_dates, bare, missing_cells, read_number
-from eigenstream_service.files.pieces import Reading, Table, shown
+from eigenstream_service.files.pieces import Reading, TablePiece, shown
 from eigenstream_service.files.times import timestamps
 from eigenstream_service.settings.fields import MAX_FEATURES
 
@@ -28,6 +28,19 @@ class _Column:
     watched: bool = False  # Text, so far.
 
 
+class Expectation(NamedTuple):
+    """What a parser may assume of the next rows, from those before them.
+
+    Attributes:
+        types: Each column's Arrow type. Numbers are whole ones until the decimal mark is known.
+        all_plain: Whether every column holds plain numbers, and no number stands for a missing value.
+    """
+
+    types: list[Any]
+    decimal: str | None
+    all_plain: bool
+
+
 class Columns:
     """Reads consecutive Arrow batches of one file, whose columns are numbers already or still text."""
 
@@ -42,12 +55,16 @@ class Columns:
             if reason := reading.ignored.get(column.name) or reading.unwanted(column.name):
                 self._leave_out(column, reason)
 
-    def arrow_types(self) -> list[Any]:
-        """What a parser may take each column for. Whole numbers only, until the decimal mark is known."""
+    def expectation(self) -> Expectation:
         number = pa.float64() if self.decimal else pa.int64()
-        return [number if column.plain else pa.string() for column in self._columns]
+        types = [number if column.plain else pa.string() for column in self._columns]
+        all_plain = pa.string() not in types and not any(map(read_number, self.missing))
+        return Expectation(types, self.decimal, all_plain)
 
-    def read(self, batch: Any, lines: NDArray[np.int64]) -> Table:
+    def read(self, batch: Any, lines: NDArray[np.int64]) -> TablePiece:
+        """`batch` is an Arrow batch, or the values themselves if all columns are plain."""
+        if isinstance(batch, np.ndarray):
+            return TablePiece([column.name for column in self._columns], batch, lines)
         arrays = {}
         for column, array in zip(self._columns, batch.columns, strict=True):
             self._classify(column, array, lines)
@@ -66,7 +83,7 @@ class Columns:
         others = {column.name: arrays[column.name] for column in self._columns if column.numeric is False}
         field = self._reading.settings.time_field
         times = timestamps(others[field].to_pylist(), lines, self._reading) if field in others else None
-        return Table([column.name for column in numeric], _matrix(numbers, len(lines)), lines, times, others)
+        return TablePiece([column.name for column in numeric], _matrix(numbers, len(lines)), lines, times, others)
 
     def _leave_out(self, column: _Column, reason: str) -> None:
         column.numeric = False

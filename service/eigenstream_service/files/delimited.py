@@ -15,11 +15,12 @@ from pyarrow import csv
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.arff import is_arff, read_arff_header
-from eigenstream_service.files.columns import Columns
+from eigenstream_service.files.columns import Columns, Expectation
 from eigenstream_service.files.dialect import SPACES, Dialect, choose_dialect
 from eigenstream_service.files.layout import Layout, find_layout
 from eigenstream_service.files.margins import is_comment, uncommented, without_legend
-from eigenstream_service.files.pieces import Reading, Table, shown
+from eigenstream_service.files.pieces import Reading, TablePiece, shown
+from eigenstream_service.files.plain_rows import plain_rows
 from eigenstream_service.files.source import MAX_LINE, finish_line
 
 # The lines that decide the dialect and the header: enough to outvote a title block, and few if they are long.
@@ -28,11 +29,13 @@ _SAMPLE_LINES, _LEAST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 8, 2**18
 _CHUNK_CHARACTERS, _CHUNK_CHARACTERS_PER_COLUMN, _MOST_CHUNK_CHARACTERS = 2**22, 2**10, 2**24
 _FIRST_LINES = re.compile(rf"(?:.*\n){{0,{_SAMPLE_LINES}}}")
 _THREADS = 2
+# Less than this does not repay compiling the kernel for plain rows.
+_KERNEL_BYTES = 2**21
 # Arrow builds a search tree of the missing cells for each column. Past this width, it gets only those that occur.
 _WIDE_COLUMNS = 1024
 
 
-def read_delimited(head: str, text: TextIO, reading: Reading) -> Iterator[Table]:
+def read_delimited(head: str, text: TextIO, reading: Reading) -> Iterator[TablePiece]:
     """`head` is the whole lines that were already taken from `text`."""
     top = reading.settings.skip + 1
     if is_arff(head):
@@ -51,7 +54,7 @@ def read_delimited(head: str, text: TextIO, reading: Reading) -> Iterator[Table]
     with ThreadPoolExecutor(_THREADS) as pool:
         parsing: deque[Future[tuple[Any, NDArray[np.int64]]]] = deque()
         for index, (data, line, count) in enumerate(_chunks(parts, dialect, layout.first_line)):
-            parsing.append(pool.submit(parser.parse, data, line, count, columns.arrow_types(), columns.decimal))
+            parsing.append(pool.submit(parser.parse, data, line, count, columns.expectation()))
             # The first chunk shows which columns are plain numbers, so the second waits for it.
             if index == 0 or len(parsing) > _THREADS:
                 yield columns.read(*parsing.popleft().result())
@@ -114,12 +117,15 @@ class _Parser:
     layout: Layout
     missing: list[str]
 
-    def parse(
-        self, data: bytes, line: int, count: int, types: list[Any], decimal: str | None
-    ) -> tuple[Any, NDArray[np.int64]]:
+    def parse(self, data: bytes, line: int, count: int, expected: Expectation) -> tuple[Any, NDArray[np.int64]]:
         """A chunk's rows that hold anything, and their lines, by the quickest way that can read them."""
         if self.dialect.delimiter == SPACES:
             data = _single_spaced(data)
+        types, decimal, all_plain = expected
+        if all_plain and len(data) >= _KERNEL_BYTES and (decimal == "point" or b"." not in data):
+            values = plain_rows(data, count, len(types), self.dialect.delimiter)
+            if values is not None:
+                return values, np.arange(line, line + count)
         for attempt in (types, [pa.string()] * len(types)):
             try:
                 batch = self._by_arrow(data, attempt, decimal)

@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 
 from eigenstream_service.errors import UserError
-from eigenstream_service.files.pieces import Documents, Reading, shown
+from eigenstream_service.files.pieces import JsonPiece, Reading, shown
 from eigenstream_service.files.source import MAX_LINE, finish_line
 from eigenstream_service.files.times import timestamps
 
@@ -19,7 +19,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 _SCANNER = json.JSONDecoder(parse_float=bool, parse_int=bool)
 
 
-def read_json(head: str, text: TextIO, reading: Reading) -> Iterator[Documents]:
+def read_json(head: str, text: TextIO, reading: Reading) -> Iterator[JsonPiece]:
     """`head` is what was already taken from `text`."""
     first, _, others = head.lstrip().partition("\n")
     spans_lines = first.strip() in ("{", "[") or (first.startswith("[") and not _is_whole(first))
@@ -36,7 +36,7 @@ def _is_whole(line: str) -> bool:
     return True
 
 
-def _lines(head: str, text: TextIO, reading: Reading) -> Iterator[Documents]:
+def _lines(head: str, text: TextIO, reading: Reading) -> Iterator[JsonPiece]:
     line = reading.settings.skip + 1
     for chunk in chain([head], iter(lambda: text.read(_CHUNK_CHARACTERS), "")):
         values = (chunk if chunk.endswith("\n") else chunk + finish_line(text)).encode().splitlines()
@@ -48,7 +48,7 @@ def _lines(head: str, text: TextIO, reading: Reading) -> Iterator[Documents]:
         yield _documents(values, lines.tolist(), reading)
 
 
-def _values(held: str, text: TextIO, reading: Reading) -> Iterator[Documents]:
+def _values(held: str, text: TextIO, reading: Reading) -> Iterator[JsonPiece]:
     """The elements of one array, or objects that each take several lines."""
     in_array = held.lstrip().startswith("[")
     position = counted = held.index("[") + 1 if in_array else 0
@@ -80,12 +80,12 @@ def _values(held: str, text: TextIO, reading: Reading) -> Iterator[Documents]:
             raise UserError(f"{fault} {where}: the JSON is damaged, cut short or over 16 MB a record")
 
 
-def _documents(values: Sequence[bytes], lines: list[int], reading: Reading) -> Documents:
+def _documents(values: Sequence[bytes], lines: list[int], reading: Reading) -> JsonPiece:
     places = np.array(lines, np.int64)
     field = reading.settings.time_field
     if field is None:
-        return Documents(values, places)
-    return Documents(values, places, timestamps([_find(value, field) for value in values], places, reading))
+        return JsonPiece(values, places)
+    return JsonPiece(values, places, timestamps([_find(value, field) for value in values], places, reading))
 
 
 def _find(value: bytes, field: str) -> object:

@@ -1,6 +1,8 @@
 """A table's rows as flat JSON objects, which a topic's decoder reads back to the same numbers."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,13 +11,13 @@ from numpy.typing import NDArray
 
 from eigenstream_service.decode.schema.selection import EXCLUDED
 from eigenstream_service.files.numbers import bare, read_number
-from eigenstream_service.files.pieces import Reading, Table
+from eigenstream_service.files.pieces import Reading, TablePiece
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _INFINITIES = {np.inf: msgspec.Raw(b"1e999"), -np.inf: msgspec.Raw(b"-1e999")}
 
 
-def encode_rows(table: Table, reading: Reading) -> list[bytes]:
+def encode_rows(table: TablePiece, reading: Reading) -> list[bytes]:
     excluded = {name for name in [*table.names, *table.others] if reading.unwanted(name) == EXCLUDED}
     columns = {
         name: _other(cells, could_be_feature=not reading.unwanted(name))
@@ -24,9 +26,18 @@ def encode_rows(table: Table, reading: Reading) -> list[bytes]:
     }
     columns = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
     columns |= {name: _numbers(table.values[:, i]) for i, name in enumerate(table.names) if name not in excluded}
-    names = list(columns)
-    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    rows = list(map(_record_type(tuple(columns)), *columns.values()))
     return msgspec.json.Encoder(enc_hook=str).encode_lines(rows).splitlines()
+
+
+@lru_cache(1)
+def _record_type(names: tuple[str, ...]) -> Callable[..., object]:
+    """A class that is written as an object with these keys. It is several times quicker to fill than a dict."""
+    fields = [f"f{index}" for index in range(len(names))]
+    # msgspec takes only names that need no escapes.
+    if any(character in '"\\' or character < " " for name in names for character in name):
+        return lambda *cells: dict(zip(names, cells, strict=True))
+    return msgspec.defstruct("Record", fields, rename=dict(zip(fields, names, strict=True)), gc=False)
 
 
 def _numbers(column: NDArray[np.float64]) -> list[Any]:

@@ -10,14 +10,14 @@ from pyarrow import parquet
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.columns import Columns
-from eigenstream_service.files.pieces import Reading, Table, shown
+from eigenstream_service.files.pieces import Reading, TablePiece, shown
 from eigenstream_service.settings.fields import MAX_FEATURES
 
 _BATCH_VALUES = 2**20
 _FIRST_ROWS = 64
 
 
-def read_parquet(path: str, reading: Reading) -> Iterator[Table]:
+def read_parquet(path: str, reading: Reading) -> Iterator[TablePiece]:
     reading.place = "row"
     try:
         with open(path, "rb") as stored:
@@ -26,7 +26,7 @@ def read_parquet(path: str, reading: Reading) -> Iterator[Table]:
         raise UserError(f"not readable as Parquet: {' '.join(str(error).split())}") from None
 
 
-def _tables(file: Any, reading: Reading) -> Iterator[Table]:
+def _tables(file: Any, reading: Reading) -> Iterator[TablePiece]:
     first = next(file.iter_batches(_FIRST_ROWS), None)
     if first is None:
         return

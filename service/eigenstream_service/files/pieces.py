@@ -12,7 +12,7 @@ from eigenstream_service.settings.files import FileSettings
 
 
 @dataclass(frozen=True)
-class Table:
+class TablePiece:
     """Consecutive rows of a table.
 
     `values` is (n, len(names)), with NaN for missing. `lines` (n,) says where each row stands in the file,
@@ -39,8 +39,8 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Documents:
-    """Consecutive JSON messages as the file has them, with `lines` and `times` as in a Table."""
+class JsonPiece:
+    """Consecutive JSON messages as the file has them, with `lines` and `times` as in a TablePiece."""
 
     values: Sequence[bytes]
     lines: NDArray[np.int64]
@@ -66,7 +66,7 @@ class Documents:
         )
 
 
-Piece = Table | Documents
+Piece = TablePiece | JsonPiece
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """What `analyze` finds in a file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from eigenstream_service.messages.base import Message
+from eigenstream_service.messages.drift import Episode
 from eigenstream_service.messages.importance import ImportanceResult
 from eigenstream_service.messages.pca import PcaResult
 
@@ -14,8 +15,36 @@ class FileResults:
 
     Attributes:
         keyed: By the name of each keyed analysis, its messages by key.
+        drift_trace: The first offset, last offset and worst drift score of successive stretches of the file.
+        timed: Whether the records have times. If not, only their rows say where an episode lies.
     """
 
     importance: ImportanceResult
     pca: PcaResult
     keyed: Mapping[str, Mapping[str, Message]]
+    drift_trace: Sequence[tuple[int, int, float]] = ()
+    timed: bool = False
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """In the order in which they began."""
+        found = (each for each in self.keyed.get("drift", {}).values() if isinstance(each, Episode))
+        return sorted(found, key=lambda episode: episode.offsets["0"])
+
+    def as_json(self) -> dict[str, object]:
+        """What --json prints."""
+        output: dict[str, object] = {
+            "importance": self.importance.model_dump(mode="json"),
+            "pca": self.pca.model_dump(mode="json"),
+        }
+        if episodes := self.episodes:
+            output["drift_episodes"] = [rows_of(episode) | episode.model_dump(mode="json") for episode in episodes]
+        if keys := self.keyed.get("keys"):
+            output["keys"] = {key: message.model_dump(mode="json") for key, message in keys.items()}
+        return output
+
+
+def rows_of(episode: Episode) -> dict[str, int]:
+    """Where an episode lies among the file's records, which count from 1."""
+    offsets = {"first_row": episode.offsets, "alarm_row": episode.alarm_offsets, "last_row": episode.last_offsets}
+    return {name: by_partition["0"] + 1 for name, by_partition in offsets.items()}

@@ -2,21 +2,29 @@
 
 import time
 from collections.abc import Iterator
-from itertools import repeat
+
+import numpy as np
 
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.files.encoding import encode_rows
-from eigenstream_service.files.pieces import Piece, Reading, Table
-from eigenstream_service.kafka import Writer
+from eigenstream_service.files.pieces import Piece, Reading, TablePiece
+from eigenstream_service.kafka import Writer, pack
 
 _MOST_PENDING_BYTES = 16 * 2**20
 _CONFIRM_SECONDS = 60
-_ROWS_AT_ONCE = 1000
+_ROWS_AT_ONCE = 4000
+# Under --rate, this often is smooth to the eye.
 _STEPS_A_SECOND = 50
+# Large enough that the broker's work for each batch is small, and within what any managed cluster allows.
+_BATCH_BYTES = 2**18
 
 
 class Sender:
-    def __init__(self, writer: Writer, topic: str, rate: float | None) -> None:
+    """Counts the records that it has `sent`, and those that the broker has `confirmed`."""
+
+    def __init__(self, writer: Writer, topic: str, rate: float | None, most_bytes: int) -> None:
+        """`most_bytes` is the largest batch that the client and the topic take."""
+        self._batch_bytes = min(_BATCH_BYTES, most_bytes)
         self._writer, self._topic, self._rate = writer, topic, rate
         self._step = int(min(max(1, rate / _STEPS_A_SECOND), _ROWS_AT_ONCE)) if rate else _ROWS_AT_ONCE
         self._due = time.monotonic()
@@ -25,14 +33,16 @@ class Sender:
 
     def send(self, piece: Piece, reading: Reading) -> Iterator[float]:
         """Send it step by step, and after each yield the share of it that has gone."""
+        if piece.times is not None and piece.times.min() < 0:
+            where = f"{reading.place} {piece.lines[np.argmax(piece.times < 0)]}"
+            raise UserError(f"{where}: a Kafka timestamp cannot lie before 1970, so give --time-field to `run` instead")
         for start in range(0, len(piece), self._step):
             part = piece[start : start + self._step]
-            values = encode_rows(part, reading) if isinstance(part, Table) else part.values
+            values = encode_rows(part, reading) if isinstance(part, TablePiece) else part.values
             self._pace(len(part))
-            stamps = repeat(None) if part.times is None else part.times.tolist()
-            for value, stamp in zip(values, stamps, strict=False):
-                self._writer.send(self._topic, value, timestamp=stamp)
-                self.sent += 1
+            for packed in pack(values, None if part.times is None else part.times.tolist(), self._batch_bytes):
+                self._writer.send(self._topic, packed)
+                self.sent += packed.records
             if self._writer.pending_bytes > _MOST_PENDING_BYTES:
                 self.confirm()
             yield (start + len(part)) / len(piece)

@@ -2,45 +2,54 @@
 
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eigenstream._compiled.jit import ENTRY, kernel
+from eigenstream_service.decode.kernels.numbers import number
+from eigenstream_service.decode.kernels.times import milliseconds_of_number, milliseconds_of_text
+from eigenstream_service.decode.times import MILLISECONDS_IN, milliseconds
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.pieces import Reading, shown
+from eigenstream_service.records import PADDING
 
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# As on a topic: under a half-life, one time further ahead would age every other record to nothing.
 _FUTURE_SECONDS = 3600
 
 
 def timestamps(cells: Sequence[object], lines: NDArray[np.int64], reading: Reading) -> NDArray[np.int64]:
     """Milliseconds since 1970. A time without a zone is UTC."""
-    per_second = _PER_SECOND[reading.settings.time_unit]
-    seconds = np.array([_seconds(cell, per_second) for cell in cells])
-    # As on a topic: one time far in the future would age every other record to nothing.
-    usable = (seconds >= 0) & (seconds <= time.time() + _FUTURE_SECONDS)
+    unit = reading.settings.time_unit
+    texts = list(map(str, cells))
+    # With one byte for each character, the texts' lengths say where each ends.
+    data = np.frombuffer("\n".join(texts).encode("ascii", "replace") + bytes(PADDING), np.uint8)
+    stamps = np.empty(len(texts))
+    _read_usual_forms(data, np.fromiter(map(len, texts), np.int64, len(texts)), MILLISECONDS_IN[unit], stamps)
+    for row in np.flatnonzero(np.isnan(stamps)).tolist():
+        stamps[row] = milliseconds(texts[row], unit)
+
+    usable = stamps <= 1000 * (time.time() + _FUTURE_SECONDS)
     if not usable.all():
         row = int(usable.argmin())
         where = f"{reading.place} {lines[row]}: --time-field {reading.settings.time_field}"
         if cells[row] is None:
             raise UserError(f"{where} is missing, and every record needs a time")
-        if np.isnan(seconds[row]):
+        if np.isnan(stamps[row]):
             fault = "is neither a number nor an ISO 8601 time: write it as 2025-01-31 or 2025-01-31T09:30:00Z"
         else:
-            fault = "is not between 1970 and now: correct it, or give a number's unit with --time-unit"
+            fault = "is in the future: correct it, or give a number's unit with --time-unit"
         raise UserError(f"{where} holds {shown(cells[row])}, which {fault}")
-    return np.array(np.rint(seconds * 1000), np.int64)
+    return stamps.astype(np.int64)
 
 
-def _seconds(cell: object, per_second: float) -> float:
-    text = str(cell).strip()
-    try:
-        return float(text) / per_second
-    except ValueError:
-        pass
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return np.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+@kernel(**ENTRY)
+def _read_usual_forms(
+    data: NDArray[np.uint8], lengths: NDArray[np.int64], scale: float, stamps: NDArray[np.float64]
+) -> None:
+    at = 0
+    for row in range(len(lengths)):
+        stop = at + lengths[row]
+        value, end = number(data, at, True)
+        stamps[row] = milliseconds_of_number(value, scale) if end == stop else milliseconds_of_text(data, at, stop)
+        at = stop + 1

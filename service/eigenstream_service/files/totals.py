@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream_service.files.pieces import Reading, Table
+from eigenstream_service.files.pieces import Reading, TablePiece
 
 _LEAST_ROWS = 5
 
 
-def without_totals(tables: Iterable[Table], reading: Reading) -> Iterator[Table]:
+def without_totals(tables: Iterable[TablePiece], reading: Reading) -> Iterator[TablePiece]:
     """Pass tables on, less a last row that is the sum of the rows above it in most columns."""
     sums: dict[str, float] = {}
     rows, held = 0, None

@@ -79,7 +79,7 @@ def test_every_command_has_help(command, capsys):
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("cli", {"numpy", "kafka", "rich"}), ("runtime", {"sklearn", "duckdb", "pyarrow", "confluent_kafka"})],
+    [("cli", {"numpy", "kafka", "rich"}), ("runtime", {"sklearn", "pyarrow", "confluent_kafka"})],
 )
 def test_start_up_imports_only_what_it_needs(module, heavy):
     code = f"import sys, eigenstream_service.{module}; print(*sys.modules)"

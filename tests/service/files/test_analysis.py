@@ -72,7 +72,7 @@ def test_a_column_that_is_always_null_is_named_and_the_others_are_reported(tmp_p
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        ("a b c\n1.5 2.5 3\n4.5 5 6\n", {}, "no column holds numbers.*--delimiter"),
+        ("a:b:c\n1.5:2.5:3\n4.5:5:6\n", {}, "no column holds numbers.*--delimiter"),
         ("a,b\n1,2\n", {"features": "a,c"}, "--features names 'c'.*no such column"),
         ("a,b\n1,x\n", {"weight_field": "b"}, "--weight-field names 'b'.*text"),
         ("a,b\n1,2\n", {"time_field": "t"}, "no column 't'"),

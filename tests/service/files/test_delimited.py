@@ -24,6 +24,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(reader, "_HEAD_CHARACTERS", 10_000)
     monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 1000)
     monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS_PER_COLUMN", 1)
+    monkeypatch.setattr(delimited, "_KERNEL_BYTES", 0)
 
 
 SAME_TABLE = {
@@ -215,6 +216,21 @@ class TestFarPastTheSample:
     def test_a_fault_is_named_with_its_line(self, tmp_path, line, message):
         with pytest.raises(UserError, match=f"line 5002.*{message}"):
             table_of(saved(tmp_path, f"{self.WHOLE}{line}\n{self.WHOLE[4:]}"))
+
+    def test_plain_rows_read_as_python_reads_each_cell(self, tmp_path):
+        random = np.random.default_rng(0)
+        numbers = random.normal(size=(3000, 3)) * 10.0 ** random.integers(-30, 30, (3000, 3))
+        spellings = ["{!r}", "{:.3f}", "{:.17g}", "{:E}", "{:08.0f}", "{:.25f}", "", "{:+.2f}", "NA"]
+        chances = np.array([300, 300, 300, 300, 300, 5, 30, 1, 1]) / 1537
+        cells = [[random.choice(spellings, p=chances).format(x) for x in row] for row in numbers.tolist()]
+        text = "a,b,c\n" + "".join(",".join(row) + "\n" for row in cells) + ",,\n" * 2 + "1,2,3\n"
+        expected = [[float(cell or "nan") if cell != "NA" else np.nan for cell in row] for row in cells]
+        np.testing.assert_array_equal(table_of(saved(tmp_path, text))[1], [*expected, [1, 2, 3]])
+
+    def test_a_number_given_as_missing_is_missing_throughout(self, tmp_path):
+        _, values, _ = table_of(saved(tmp_path, self.WHOLE), na=("3",))
+        assert np.isnan(values[-35:]).any()
+        assert 3 not in values
 
     def test_an_empty_column_may_fill(self, tmp_path):
         _, values, _ = table_of(saved(tmp_path, "a,b\n" + "1,\n" * 5000 + "2,7.5\n"))

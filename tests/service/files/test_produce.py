@@ -2,6 +2,7 @@ import json
 import time
 
 import numpy as np
+import pytest
 
 from eigenstream_service.files.encoding import encode_rows
 from tests.support.broker import unique_name
@@ -68,3 +69,15 @@ def test_a_record_that_the_broker_refuses_is_an_error(broker, tmp_path):
     outcome = produce(broker, saved(tmp_path, text, "x.jsonl"), topic)
     assert (outcome.returncode, outcome.stdout) == (2, "")
     assert "only the first 0 are confirmed" in outcome.stderr
+
+
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_every_row_arrives_once_with_its_time_in_batches_that_the_topic_takes(broker, tmp_path, compression):
+    topic = broker.create_topic(3, configs={"max.message.bytes": 5000, "retention.ms": -1})
+    stamps = 1_700_000_000_000 + np.random.default_rng(0).integers(0, 10**9, 3000)
+    path = saved(tmp_path, "clock,n\n" + "".join(f"{stamp},{n}\n" for n, stamp in enumerate(stamps)))
+    outcome = produce(broker, path, topic, "--time-field", "clock", "-X", f"compression.type={compression}")
+    assert outcome.returncode == 0, outcome.stderr
+    arrived = sorted((json.loads(record.value)["n"], record.timestamp) for record in broker.read(topic))
+    assert arrived == list(enumerate(stamps.tolist()))
+    assert all(broker.end_offsets(topic).values())

@@ -137,8 +137,19 @@ def test_times_may_be_dates_or_numbers_in_a_table_or_in_json(tmp_path, cell, uni
 
 @pytest.mark.parametrize(
     ("cell", "message"),
-    [("01/02/2024", "'01/02/2024'.*ISO 8601"), ("1704153600000", "--time-unit"), ("", "is missing")],
+    [("01/02/2024", "'01/02/2024'.*ISO 8601"), ("17041536000", "future.*--time-unit"), ("", "is missing")],
 )
 def test_a_time_in_doubt_stops_with_its_line(tmp_path, cell, message):
     with pytest.raises(UserError, match=f"line 3.*{message}"):
         pieces_of(saved(tmp_path, f"t,a\n2024-01-01,1\n{cell},2\n"), time_field="t")
+
+
+def test_parquet_whose_footer_counts_no_rows_is_read_by_its_row_groups(tmp_path):
+    path = tmp_path / "x.parquet"
+    parquet.write_table(pa.table({"a": np.arange(77.0)}), path)
+    # Thrift writes the footer's total as the first 64-bit field with this value, in zigzag form.
+    stored = path.read_bytes()
+    footer = len(stored) - 8 - int.from_bytes(stored[-8:-4], "little")
+    path.write_bytes(stored[:footer] + stored[footer:].replace(b"\x16\x9a\x01", b"\x16\x80\x00", 1))
+    assert parquet.read_metadata(path).num_rows == 0
+    assert table_of(path)[1][:, 0].tolist() == list(range(77))

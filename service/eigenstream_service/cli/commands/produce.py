@@ -7,7 +7,7 @@ from itertools import chain
 
 from eigenstream_service.decode import Decoder
 from eigenstream_service.errors import UserError
-from eigenstream_service.files.pieces import Piece, Reading, Table
+from eigenstream_service.files.pieces import Piece, Reading, TablePiece
 from eigenstream_service.files.progress import progress_bar
 from eigenstream_service.files.reader import read_file
 from eigenstream_service.files.sending import Sender
@@ -22,7 +22,7 @@ def execute(settings: ProduceSettings) -> int:
     pieces = read_file(reading)
     # A file that cannot be read is reported before Kafka is asked for anything.
     first = next(pieces)
-    if settings.exclude and not isinstance(first, Table):
+    if settings.exclude and not isinstance(first, TablePiece):
         raise UserError("JSON records are sent as they are: give --exclude to `eigenstream run` instead")
 
     with Cluster.connect(settings) as cluster:
@@ -30,7 +30,10 @@ def execute(settings: ProduceSettings) -> int:
             cluster.ensure_topic(settings.topic, 1, {})
             print(f"Created the topic {settings.topic} with one partition.", file=sys.stderr)
         with closing(cluster.writer()) as writer:
-            sender = Sender(writer, settings.topic, settings.rate)
+            most_bytes = cluster.config.options["max_request_size"]
+            if topic_limit := cluster.topic_config(settings.topic).get("max.message.bytes"):
+                most_bytes = min(most_bytes, int(topic_limit))
+            sender = Sender(writer, settings.topic, settings.rate, most_bytes)
             _send_all(sender, chain([first], pieces), reading)
     for note in reading.notes:
         print(printable(note), file=sys.stderr)
