@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
@@ -49,7 +49,8 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
             cluster.ensure_topic(TOPIC, 4, {})
             # However slow the start, the bearing lasts until there is a ranking to watch.
             fleet = Fleet(ageing=lambda: follower.feed.results.importance is not None)
-            jobs = [pool.submit(runtime.serve, service, stopping), pool.submit(produce, cluster, fleet, stopping)]
+            tasks = partial(runtime.serve, service, stopping), partial(produce, cluster, fleet, stopping)
+            jobs: list[Future[object]] = [pool.submit(task) for task in tasks]
             pool.submit(_compile, service)
             for job in jobs:
                 job.add_done_callback(lambda _: stopping.set())

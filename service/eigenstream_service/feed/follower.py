@@ -146,5 +146,5 @@ class Follower:
 
 
 def _kind(analysis: type[Analysis[Any]]) -> type[Message]:
-    kind: type[Message] = analysis.MESSAGE  # type: ignore[misc]  # generic, but each analysis sets it on its class
+    kind: type[Message] = analysis.MESSAGE
     return kind

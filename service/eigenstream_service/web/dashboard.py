@@ -34,7 +34,8 @@ def routes(settings: RunSettings, everything: Subscription, latest: Subscription
 
     def view(request: Request) -> Response:
         asked = request.query_params
-        wanted = Wanted(*map(asked.getlist, ("have", "chart", "episode", "series")), whole="whole" in asked)
+        have, charted, episodes, series = map(asked.getlist, ("have", "chart", "episode", "series"))
+        wanted = Wanted(have, charted, episodes, series, "whole" in asked)
         with everything.feed(wait=2) as feed:
             content = msgspec.json.encode(live_view(feed, wanted, time.time()) | {"source": source})
         return transfers.response(content, "application/json")

@@ -9,7 +9,10 @@ const NO_AXES = "No PCA snapshot covers enough records yet";
 export function showVariance({ pca }) {
   const { ratios = [], count, above_noise: real, records } = pca?.axes ?? {};
   const which = count > ratios.length ? `The first ${ratios.length} of ${count} axes` : "Each axis";
-  show("variance-caption", ratios.length ? `${which} and the running total, over ${counted(records, "record")}` : NO_AXES);
+  show(
+    "variance-caption",
+    ratios.length ? `${which} and the running total, over ${counted(records, "record")}` : NO_AXES,
+  );
   let total = 0;
   const rows = ratios.map((ratio, index) =>
     element(
@@ -40,7 +43,12 @@ export function showLoadings({ pca }) {
   });
   const rows = names.map((feature, row) => {
     const cells = loadings[row].map((loading, axis) => cell(loading, largest, axis >= real));
-    return element("tr", {}, element("th", { scope: "row" }, button("link", "feature", feature, {}, name(feature))), cells);
+    return element(
+      "tr",
+      {},
+      element("th", { scope: "row" }, button("link", "feature", feature, {}, name(feature))),
+      cells,
+    );
   });
   const head = element("thead", {}, element("tr", {}, element("th", { scope: "col" }, "Feature"), heads));
   show("loadings", element("table.heat", {}, head, element("tbody", {}, rows)));

@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-// Joiners belong in emoji and in scripts such as Persian, and tag characters in flags. Elsewhere they hide a difference.
+// Joiners belong in emoji and in scripts such as Persian, and tag characters in flags. Elsewhere they only hide.
 const NEEDED = /(?<=[^\x00-\x7f])[\u200c\u200d]|\u{1f3f4}[\u{e0020}-\u{e007f}]+/u;
 const INVISIBLE = new RegExp(`(${NEEDED.source})|[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]`, "gu");
 

@@ -29,7 +29,8 @@ const NO_BASELINE = "No baseline to compare with: there are too few records, or 
 
 function caption(view) {
   const [place, value] = view.scores.map((column) => column[chart.pointed]);
-  if (place === undefined) return "How far the records are from their baseline. The limit is 1, and episodes are shaded";
+  if (place === undefined)
+    return "How far the records are from their baseline. The limit is 1, and episodes are shaded";
   const inside = view.episodes.map((each) => spanOf(view, each)).filter(([from, to]) => from <= place && place <= to);
   const during = inside.length ? `, during ${counted(inside.length, "episode")}` : "";
   return `At ${rulerOf(view).place(place)}: score ${score(value)}${during}`;

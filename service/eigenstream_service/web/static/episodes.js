@@ -74,7 +74,13 @@ export function episodeDetails(view, id) {
     ended != null && ["Ended", placeOf(view, episode, "ended")],
     view.state === "file"
       ? ["Rows", `${whole(rows[0])} to ${whole(rows[1])}`]
-      : ["Began at", listed(offsets.map(([partition, offset]) => `offset ${offset} of partition ${partition}`), 3)],
+      : [
+          "Began at",
+          listed(
+            offsets.map(([partition, offset]) => `offset ${offset} of partition ${partition}`),
+            3,
+          ),
+        ],
     ["Worst score", `${score(episode.score)} times the limit`],
   ]);
   return [key == null ? "Episode" : ["Episode in ", name(key)], facts, detail?.changes.map(change) ?? empty("Loading")];

@@ -3,7 +3,7 @@
 import { element } from "./dom.js";
 import { relatedEpisodes } from "./episodes.js";
 import { counted, percent, reading, score, whole } from "./format.js";
-import { beforeAndAfter } from "./histogram.js";
+import { beforeAndAfter, shape } from "./histogram.js";
 import { empty, name, pairs, tag } from "./parts.js";
 import { lookUp } from "./source.js";
 
@@ -23,8 +23,12 @@ export function featureDetails(view, feature) {
   const of = (list) => lookUp(list, feature);
   const [role, marker, copy, spikes] = [result.roles, result.markers, result.copies, result.spikes].map(of);
   const [ratio, histogram] = [pca?.drift?.scores, pca?.drift?.histograms].map(of);
-  const episodes = relatedEpisodes(view, view.episodes.filter(({ features }) => features.includes(feature)));
-  if (column < 0 && !role && !histogram) return [name(feature), empty("The latest result has no such field."), episodes];
+  const episodes = relatedEpisodes(
+    view,
+    view.episodes.filter(({ features }) => features.includes(feature)),
+  );
+  if (column < 0 && !role && !histogram)
+    return [name(feature), empty("The latest result has no such field."), episodes];
 
   const facts = pairs([
     ["Role", role?.reason ?? "its values are numbers", " ", tag(role?.role ?? "measurement", "plain")],
@@ -38,7 +42,11 @@ export function featureDetails(view, feature) {
     ratio !== undefined && ["Drift score", `${score(ratio)}, limit 1`],
   ]);
   const whose = view.series.length > 0 && element("p", {}, "In the series where it is furthest from its baseline");
-  const absent = pca?.drift ? "Only the 100 features with the highest drift scores have one." : "There is no baseline yet.";
-  const picture = histogram ? [whose, beforeAndAfter(histogram, "Baseline", "Lately")] : empty(absent);
+  const absent = pca?.drift
+    ? "Only the 100 features with the highest drift scores have one."
+    : "There is no baseline yet.";
+  const picture = histogram
+    ? [whose, shape(histogram), beforeAndAfter(histogram, "Baseline", "Lately")]
+    : empty(absent);
   return [name(feature), facts, (histogram || column >= 0) && [element("h3", {}, "Distribution"), picture], episodes];
 }

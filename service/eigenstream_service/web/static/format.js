@@ -35,7 +35,11 @@ export function day(seconds) {
 export const clock = (seconds) => `${day(seconds)} ${timeOfDay(seconds)}`.trim();
 
 export function duration(seconds) {
-  const units = [["days", 86400], ["h", 3600], ["min", 60]];
+  const units = [
+    ["days", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ];
   const [unit, length] = units.find(([, length]) => seconds >= 2 * length) ?? ["s", 1];
   return `${whole(seconds / length)} ${unit}`;
 }

@@ -69,7 +69,10 @@ function showRanking(view, { features, shares, meaningful, largest }) {
     ];
     return element("li", {}, pickButton("row", view, feature, cells), view.state !== "file" && detailsButton(feature));
   });
-  show("ranking", rows.length ? rows : element("li", {}, empty(features.length ? "No feature matches" : "No features")));
+  show(
+    "ranking",
+    rows.length ? rows : element("li", {}, empty(features.length ? "No feature matches" : "No features")),
+  );
 }
 
 function tagsOf({ importance: result, alarm }, feature) {
@@ -117,13 +120,15 @@ function showHistory(view, { times, notable, lines }, { largest }) {
 function showSelection({ copies }, { target, selected, running, enough, verdict }) {
   show("verdict", verdict ?? "There is nothing to choose by until there is a ranking");
   const chip = (feature, index) => {
-    const kept = running[index] != null && (target ? running[index].toFixed(2) : `${Math.floor(100 * running[index] + 1e-6)}%`);
+    const kept =
+      running[index] != null && (target ? running[index].toFixed(2) : `${Math.floor(100 * running[index] + 1e-6)}%`);
     const total = kept && element("span.total", { title: "With those before it" }, kept);
     return button("chip", "feature", feature, {}, name(feature), total);
   };
   const kept = verdict ? selected.slice(0, enough) : [];
   show("selected", kept.slice(0, 100).map(chip), kept.length > 100 && `and ${whole(kept.length - 100)} more`);
-  const copy = ([feature, [words]]) => element("li", {}, button("link", "feature", feature, {}, name(feature)), " ", words);
+  const copy = ([feature, [words]]) =>
+    element("li", {}, button("link", "feature", feature, {}, name(feature)), " ", words);
   const more = copies.length > LISTED && element("li", {}, `and ${whole(copies.length - LISTED)} more, in the CSV`);
   show("copies", copies.slice(0, LISTED).map(copy), more);
 }

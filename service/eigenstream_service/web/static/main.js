@@ -60,7 +60,10 @@ function update() {
 }
 
 const NO_DETAILS = Object.fromEntries(DETAILS.map((kind) => [kind, null]));
-const turnPage = (pager) => (_, { value }) => choose({ [pager]: value > 0 ? value : null });
+const turnPage =
+  (pager) =>
+  (_, { value }) =>
+    choose({ [pager]: value > 0 ? value : null });
 const openDetails = (kind) => (key) => choose({ ...NO_DETAILS, [kind]: key }, true);
 
 // By the `data-action` of a button. Each gets the button's `data-key`, and the button.

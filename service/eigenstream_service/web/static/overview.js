@@ -20,7 +20,12 @@ export function showState({ source, state, age, importance }, mode) {
 
 export function showNotices({ notices }) {
   const box = ({ kind, title, meaning, advice }) =>
-    element("div.notice", { "data-kind": kind }, element("h2", {}, title), element("p", {}, meaning, " ", prose(advice)));
+    element(
+      "div.notice",
+      { "data-kind": kind },
+      element("h2", {}, title),
+      element("p", {}, meaning, " ", prose(advice)),
+    );
   show("notices", notices.map(box));
 }
 
@@ -29,7 +34,9 @@ export function showAlarm(view) {
   const { alarm, episodes } = view;
   if (!alarm) return show("alarm");
   const open = episodes.filter(({ outcome }) => outcome === "open");
-  const since = open.length ? placeOf(view, open.at(-1), "started") : placeOf(view, { started: alarm.since }, "started");
+  const since = open.length
+    ? placeOf(view, open.at(-1), "started")
+    : placeOf(view, { started: alarm.since }, "started");
   const where = alarm.n_keys ? ` in ${listed(alarm.keys, 3, alarm.n_keys)}` : "";
   const what = element("p", {}, listed(alarm.features, 6));
   const more = open.length > 0 && button("plain", "episode", open[0].id, {}, "What changed");
@@ -46,7 +53,12 @@ export function showTiles(view) {
   const { importance: result, flow } = view;
   const weighted = Math.round(result.effective_records) !== result.records;
   const effective = weighted ? `${count(result.effective_records)} effective` : "all count equally";
-  tile("records", "Records", count(result.records), result.filtered ? `${count(result.filtered)} filtered out` : effective);
+  tile(
+    "records",
+    "Records",
+    count(result.records),
+    result.filtered ? `${count(result.filtered)} filtered out` : effective,
+  );
 
   const sketch = `sketch error ≤ ${brief(result.error_bound)}`;
   tile("features", "Features", whole(result.features.length), result.error_bound ? sketch : "lossless sketch");
@@ -65,7 +77,8 @@ export function showTiles(view) {
 
 function driftVerdict({ alarm, pca, episodes, state }) {
   const drift = pca?.drift;
-  if (state === "file" && episodes.length) return [whole(episodes.length), episodes.length > 1 ? "episodes" : "episode", "bad"];
+  if (state === "file" && episodes.length)
+    return [whole(episodes.length), episodes.length > 1 ? "episodes" : "episode", "bad"];
   const open = episodes.filter(({ outcome }) => outcome === "open").length;
   if (alarm) return ["Alarm", open ? counted(open, "open episode") : `score ${score(drift.score)}, limit 1`, "bad"];
   if (!drift) return ["–", "no baseline"];

@@ -37,7 +37,9 @@ export function pairs(entries) {
 /** The items whose text holds every word of a search, in any case. */
 export function matching(items, search, textOf) {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  return words.length ? items.filter((item) => words.every((word) => textOf(item).toLowerCase().includes(word))) : items;
+  return words.length
+    ? items.filter((item) => words.every((word) => textOf(item).toLowerCase().includes(word)))
+    : items;
 }
 
 /** One page of the items, the nearest to the one wanted. It draws the pager of this name too. */

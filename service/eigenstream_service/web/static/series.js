@@ -16,7 +16,9 @@ const UNRANKED = {
 /** Episodes are published at once, and a series' own message only now and then. */
 function alarmsOf({ episodes }) {
   const open = episodes.filter(({ outcome }) => outcome === "open");
-  return episodes.length ? new Map(open.map(({ key, features, kinds }) => [key, features.length ? features : kinds])) : null;
+  return episodes.length
+    ? new Map(open.map(({ key, features, kinds }) => [key, features.length ? features : kinds]))
+    : null;
 }
 
 export function showSeries(view) {
@@ -41,7 +43,10 @@ export function showSeries(view) {
 
 export function seriesDetails(view, key) {
   const title = ["Series ", name(key)];
-  const episodes = relatedEpisodes(view, view.episodes.filter((episode) => episode.key === key));
+  const episodes = relatedEpisodes(
+    view,
+    view.episodes.filter((episode) => episode.key === key),
+  );
   const found = view.series.find(([each]) => each === key);
   if (!found) return [title, empty("This series has no result. It may have expired."), episodes];
   const [, records, lastSeen, , ratio] = found;

@@ -15,8 +15,12 @@ export async function fetchChanges(view, whole) {
   const query = new URLSearchParams([...(view.versions ?? []).map((version) => ["have", version]), ...asked]);
   if (whole) query.set("whole", "");
   try {
-    const response = await fetch(`view?${query}`, { signal: AbortSignal.timeout(whole ? WHOLE_TIMEOUT_MS : TIMEOUT_MS) });
-    return response.ok ? { changes: await response.json(), bytes: Number(response.headers.get("content-length")) } : null;
+    const response = await fetch(`view?${query}`, {
+      signal: AbortSignal.timeout(whole ? WHOLE_TIMEOUT_MS : TIMEOUT_MS),
+    });
+    return response.ok
+      ? { changes: await response.json(), bytes: Number(response.headers.get("content-length")) }
+      : null;
   } catch {
     return null;
   }
