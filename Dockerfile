@@ -8,9 +8,8 @@ COPY service /src/service
 RUN python -m venv --without-pip /opt/eigenstream \
  && pip --python /opt/eigenstream/bin/python install --no-cache-dir --no-compile --only-binary :all: /src
 # Compile now what each start would otherwise compile and have nowhere to keep.
-COPY deploy/image/warm.py /src/
 RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/eigenstream/lib \
- && /opt/eigenstream/bin/python /src/warm.py \
+ && /opt/eigenstream/bin/python -m eigenstream_service.warmup \
  && chmod -R a+rX /opt/eigenstream
 
 FROM python:${PYTHON}-slim AS service

@@ -22,7 +22,7 @@ def used():
     kernels = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
     return {f"{kernel.__name__}{signature}" for kernel in kernels for signature in kernel.signatures}
 
-runpy.run_path("deploy/image/warm.py")
+runpy.run_module("eigenstream_service.warmup", run_name="__main__")
 warmed = used()
 statuses = [main(arguments) for arguments in json.loads(sys.argv[1])]
 print(json.dumps({"statuses": statuses, "warmed": len(warmed), "missed": sorted(used() - warmed)}))

@@ -13,7 +13,7 @@ import functools
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -22,6 +22,7 @@ import numba
 import numpy as np
 from numba.core import caching
 from numba.core.sigutils import normalize_signature
+from numba.core.types import unliteral
 from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,11 +38,19 @@ def kernel(**options: Any) -> Callable[[F], F]:
 
     def compile_lazily(function: F) -> F:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        compiled.get_call_template = functools.partial(_for_plain_types, compiled.get_call_template)
         with contextlib.suppress(RuntimeError):  # Raised when there is no place for a cache.
             compiled._cache = _Cache(function)
         return cast(F, compiled)
 
     return compile_lazily
+
+
+def _for_plain_types(resolve: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """Numba would compile a kernel again for each constant that another passes to it, and once more for a variable
+    that starts as a constant. LLVM folds constants anyway, when it inlines the kernel.
+    """
+    return resolve(tuple(map(unliteral, args)), {name: unliteral(kind) for name, kind in keywords.items()})
 
 
 class _BuiltInLocator(caching.InTreeCacheLocator):  # type: ignore[misc]

@@ -19,13 +19,13 @@ from eigenstream._compiled.jit import kernel
 from eigenstream_service.kafka.batches.layout import CHECKSUMMED_FROM, Bytes, Column
 
 _SMALL_BATCH = 8192
-_MANY_BATCHES = 64
+MANY_BATCHES = 64
 
 
 def checksums(data: Bytes, bounds: Column) -> Column:
     """One checksum for each of the n batches between `bounds` (n + 1,)."""
     count = len(bounds) - 1
-    if count >= _MANY_BATCHES and bounds[-1] < count * _SMALL_BATCH and _has_instruction():
+    if count >= MANY_BATCHES and bounds[-1] < count * _SMALL_BATCH and _has_instruction():
         sums = np.empty(count, np.int64)
         _sum_batches(data, bounds, CHECKSUMMED_FROM, sums)
         return sums

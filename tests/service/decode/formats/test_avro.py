@@ -93,7 +93,8 @@ def test_names_are_found_in_the_enclosing_namespace():
 def test_a_list_of_nulls_may_be_empty_but_cannot_ask_for_billions():
     schema = record_of("Row", x="double", tags={"type": "array", "items": "null"})
     assert document(schema, ONE + b"\0") == {"x": 1, "tags": []}
-    assert refused(schema, ONE + encode("long", 2 * 10**9) + b"\0") == "too_large"
+    assert refused(schema, ONE + encode("long", 10**6) + bytes(10**6)) == "too_large"
+    assert refused(schema, ONE + encode("long", 2 * 10**9) + b"\0") is not None
 
 
 def test_blocks_that_give_their_size_are_read():
