@@ -39,6 +39,9 @@ class NewerFormatError(ValueError):
 class Fields(dict[str, NDArray[Any]]):
     """Decoded arrays by name. Asking for an absent one is a ValueError, like any other damage."""
 
+    version = 1
+    """The version that the bytes were written in."""
+
     def __missing__(self, name: str) -> NDArray[Any]:
         raise ValueError(f"the saved state has no field {name!r}")
 
@@ -48,6 +51,10 @@ class Fields(dict[str, NDArray[Any]]):
         if len(found) != len(shape) or any(a not in (None, b) for a, b in zip(shape, found, strict=True)):
             raise ValueError(f"the saved field {name!r} has shape {found}, not {shape}")
         return self[name]
+
+    def nested(self, name: str) -> bytes:
+        """The bytes that the field `name` holds."""
+        return self.shaped(name, None).tobytes()
 
 
 def encode(kind: str, fields: Mapping[str, ArrayLike | None], version: int = 1) -> bytes:
@@ -81,7 +88,14 @@ def decode(data: bytes | memoryview, kind: str, version: int = 1) -> Fields:
         raise NewerFormatError(f"the saved {kind} has format {written}; this release reads up to {version}")
     if (found := reader.text()) != kind:
         raise ValueError(f"these bytes are a saved {found}, not a saved {kind}")
-    return Fields((reader.text(), reader.array()) for _ in range(count))
+    fields = Fields((reader.text(), reader.array()) for _ in range(count))
+    fields.version = written
+    return fields
+
+
+def nested(data: bytes) -> NDArray[np.uint8]:
+    """Bytes as a field. `Fields.nested` gives them back."""
+    return np.frombuffer(data, np.uint8)
 
 
 def _text(text: str) -> bytes:

@@ -99,14 +99,6 @@ def test_a_glitch_is_screened_and_a_new_level_or_a_heavy_tail_is_not(block_size)
     assert summary.mean[0] == pytest.approx(np.delete(rows[:, 0], 700).mean())
 
 
-def test_ids_and_jittery_clocks_are_counters_and_wandering_sensors_are_not():
-    rng = np.random.default_rng(3)
-    steps = np.arange(2000)
-    rows = np.column_stack([steps, steps + rng.normal(0, 3, 2000), rng.normal(size=2000).cumsum(), steps % 24])
-    assert summary_of(rows).counters.tolist() == [True, True, False, False]
-    assert not summary_of(rows, classic=True).counters.any()
-
-
 def test_a_stream_that_widens_past_the_lossless_limit_starts_shrinking_within_its_bound():
     rows = grouped(np.random.default_rng(4), 600, 1100)
     rows[:256, 1000:] = np.nan
@@ -164,7 +156,7 @@ def test_every_truncation_and_flipped_bit_is_refused_and_a_newer_format_is_told_
                 Summary.from_bytes(damaged, SummaryConfig())
             assert refusal.type is ValueError
     with pytest.raises(NewerFormatError):
-        Summary.from_bytes(encode("summary", {}, version=2), SummaryConfig())
+        Summary.from_bytes(encode("summary", {}, version=3), SummaryConfig())
 
 
 def test_when_lapack_fails_once_while_shrinking_the_answer_is_the_same(monkeypatch):

@@ -134,6 +134,11 @@ def _full(_: Any, number: Any) -> Any:
     return _LANES(types.float64), lambda _, builder, __, values: _repeat(builder, values[0])
 
 
+def _floor(_: Any, value: Any) -> Any:
+    """Each lane rounded down to a whole number."""
+    return _LANES(_LANES), lambda _, builder, __, values: _call(builder, f"llvm.floor.v{WIDTH}f64", _DOUBLES, *values)
+
+
 def _where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """As numpy.where."""
 
@@ -157,5 +162,6 @@ store = extending.intrinsic(_store)
 item = extending.intrinsic(_item)
 prefetch = extending.intrinsic(_prefetch)
 full = extending.intrinsic(_full)
+floor = extending.intrinsic(_floor)
 where = extending.intrinsic(_where)
 anywhere = extending.intrinsic(_anywhere)

@@ -1,15 +1,21 @@
 """The Frequent Directions sketch by itself: no centring, scaling or screens."""
 
+from typing import Any, Self
+
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import diags_array, issparse
 
-from eigenstream.arrays import Floats, Rows, per_record
-from eigenstream.sketch.gram import Gram, empty_sketch
+from eigenstream.arrays import Floats, Matrix, as_sparse, dense, per_record, unmasked
+from eigenstream.encoding import decode, encode
+from eigenstream.sketch.gram import Gram
 from eigenstream.sketch.shrinking import Factor
+from eigenstream.sketch.sketch import Sketch
 from eigenstream.summary.config import SummaryConfig, require_count
 from eigenstream.summary.pending import Pending
 
-_MOST_ENERGY = 1e305
+_MOST_ENERGY = 1e305  # The sum of all squares must stay a float.
+_KIND = "sketch"
 
 
 class FrequentDirections:
@@ -46,9 +52,11 @@ class FrequentDirections:
         self.n_samples_seen = 0
         self._block_size = SummaryConfig(sketch_size=sketch_size).block_rows(self.n_features)
         self._energy = 0.0
-        self._merged_error = 0.0
-        size = None if self._lossless else self.sketch_size
-        self._folded = Factor.empty(self.sketch_size, n_features, True) if classic else empty_sketch(n_features, size)
+        self._folded = (
+            Sketch.classic(self.n_features, self.sketch_size)
+            if classic
+            else Sketch.empty(self.n_features, self.sketch_size if self.sketch_size < n_features else None)
+        )
         self._pending = Pending(absent=0.0)
         self._pending.widen(self.n_features)
         self._cached: Factor | None = None
@@ -56,33 +64,35 @@ class FrequentDirections:
     @property
     def sketch(self) -> Floats:
         """B, of shape (m, l), in a new array."""
-        return self._current().padded().T.copy()
+        rows = self._current().rows
+        return np.pad(rows, ((0, self.sketch_size - len(rows)), (0, 0))).T.copy()
 
     @property
     def error_bound(self) -> float:
         """A proven bound on the spectral norm of Y Y' - B B', up to rounding. It is 0 if lossless."""
-        own = 0.0 if self._lossless else float(self._current().error[0])
-        return own + self._merged_error
+        return float((self._folded.lossless_error if self._folded.size is None else self._current().error).max())
 
-    def update(self, Yt: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+    def update(self, Yt: Any, sample_weight: ArrayLike | None = None) -> None:
         """Take in records. A call that is refused changes nothing.
 
         Args:
-            Yt: (m, n), one column for each record, or (m,) for one record.
+            Yt: (m, n), one column for each record, or (m,) for one record. It may be sparse.
             sample_weight: (n,). A record of weight w counts as its column times sqrt(w).
         """
-        rows = self._weighted_rows(Yt, sample_weight)
-        energy = self._energy + float(np.vdot(rows, rows))
+        given = self._rows(Yt)
+        rows = _weighted(given, per_record("sample_weight", sample_weight, given.shape[0]))
+        values = _values(rows)
+        energy = self._energy + float(np.vdot(values, values))
         if not energy < _MOST_ENERGY:
-            finite = np.isfinite(np.asarray(Yt, np.float64)).all()
-            raise ValueError("Y Y' would overflow" if finite else "Yt holds NaN or infinity")
+            finite = np.isfinite(_values(given)).all()
+            raise ValueError("Y Y' would overflow" if finite else "Yt holds NaN or infinity, or a masked value")
         self._cached = None
         if self.classic:
             self._fold(rows)
         else:
             self._pending.feed(rows, None, None, self._block_size, self._fold)
         self._energy = energy
-        self.n_samples_seen += len(rows)
+        self.n_samples_seen += rows.shape[0]
 
     def merge(self, other: "FrequentDirections") -> None:
         """Take in all that `other` has seen. The size becomes the larger of the two."""
@@ -90,66 +100,70 @@ class FrequentDirections:
             raise ValueError("only sketches with the same n_features and the same classic setting can merge")
         if self._energy + other._energy >= _MOST_ENERGY:
             raise ValueError("Y Y' would overflow")
-        mine, theirs = self._folded, other._settled()
-        error = self._merged_error + other._merged_error
-        if isinstance(mine, Factor) and isinstance(theirs, Factor):
-            self._folded = mine.merged(theirs)
-        elif isinstance(mine, Gram) and isinstance(theirs, Gram):
-            mine.merge(1.0, theirs, 1.0, np.zeros(self.n_features))
-        elif isinstance(mine, Gram) and isinstance(theirs, Factor):
-            mine.add(theirs.rows)
-            error += float(theirs.error[0])
-        elif isinstance(mine, Factor) and isinstance(theirs, Gram):
-            theirs.add(mine.rows)
-            error += float(mine.error[0])
-            self._folded = theirs
-        self._merged_error, self._cached = error, None
+        self._folded.merge(other._with_pending())
+        self._cached = None
         self._energy += other._energy
         self.n_samples_seen += other.n_samples_seen
         self.sketch_size = max(self.sketch_size, other.sketch_size)
 
-    @property
-    def _lossless(self) -> bool:
-        return self.sketch_size >= self.n_features and not self.classic
+    def to_bytes(self) -> bytes:
+        """The whole state, versioned and checksummed. A restored sketch goes on as this one would have."""
+        counts = [self.n_features, self.sketch_size, self.n_samples_seen, self._block_size]
+        own = {"counts": counts, "energy": self._energy, "pending": self._pending.contents()[0]}
+        return encode(_KIND, own | self._folded.fields("classic" if self.classic else "sketch"))
 
-    def _weighted_rows(self, Yt: ArrayLike, sample_weight: ArrayLike | None) -> Floats:
-        columns = np.asarray(Yt)
+    @classmethod
+    def from_bytes(cls, data: bytes | memoryview) -> Self:
+        """The sketch that `to_bytes` saved. Raises ValueError if the bytes are damaged or from a later release."""
+        fields = decode(data, _KIND)
+        m, size, seen, block_size = fields.shaped("counts", 4).tolist()
+        restored = cls(m, size, classic="classic.size" in fields)
+        restored.n_samples_seen, restored._block_size = seen, block_size
+        restored._energy = float(fields.shaped("energy"))
+        restored._folded = Sketch.from_fields(fields, "classic" if restored.classic else "sketch", m)
+        restored._pending.append(fields.shaped("pending", None, m), None, None, most=block_size)
+        return restored
+
+    def _rows(self, Yt: Any) -> Matrix:
+        sparse = type(Yt) is not np.ndarray and issparse(Yt)
+        columns = Yt if sparse else np.asarray(unmasked(Yt))
         if columns.dtype.kind == "c":
             raise ValueError("Yt must be real")
-        if columns.ndim not in (1, 2) or len(columns) != self.n_features:
+        if columns.ndim not in (1, 2) or columns.shape[0] != self.n_features:
             expected = f"({self.n_features}, n), one column for each record"
             raise ValueError(f"Yt must have shape {expected}, not {columns.shape}")
-        rows = np.ascontiguousarray(np.atleast_2d(columns.T), np.float64)
-        weights = per_record("sample_weight", sample_weight, len(rows))
-        if weights is None:
-            return rows
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError("sample_weight must be finite and not negative")
-        with np.errstate(over="ignore", invalid="ignore"):  # `update` refuses the result.
-            return rows * np.sqrt(weights)[:, None]
+        rows = columns.T if columns.ndim == 2 else columns.reshape(1, -1)
+        return as_sparse(rows) if sparse else np.ascontiguousarray(rows, np.float64)
 
-    def _fold(self, rows: Rows, *_: object) -> None:
-        self._folded = _with_rows(self._folded, rows)
+    def _fold(self, rows: Matrix, *_: object) -> None:
+        self._folded.add(np.ascontiguousarray(dense(rows), np.float64))
 
-    def _settled(self) -> Gram | Factor:
+    def _with_pending(self) -> Sketch:
         """A copy of the sketch, with the unfinished block in it."""
-        sketch = self._folded.copy() if isinstance(self._folded, Gram) else self._folded
-        return _with_rows(sketch, self._pending.contents()[0]) if self._pending.count else sketch
+        sketch = self._folded.copy()
+        if self._pending.count:
+            sketch.add(np.ascontiguousarray(self._pending.contents()[0], np.float64))
+        return sketch
 
     def _current(self) -> Factor:
         if self._cached is None:
-            sketch = self._settled()
-            if isinstance(sketch, Gram):
-                # Factoring the correlations keeps a small feature accurate beside a large one.
-                scale = np.sqrt(sketch.lower.diagonal()) if self._lossless else np.ones(self.n_features)
-                sketch = Factor.of_scatter(sketch.lower, self.sketch_size, scale)
-            self._cached = sketch
+            sketch = self._with_pending()
+            # Factoring the correlations keeps a small feature accurate beside a large one.
+            whole = sketch.held if isinstance(sketch.held, Gram) and sketch.size is None else None
+            self._cached = sketch.factor(np.sqrt(whole.lower.diagonal()) if whole else np.ones(self.n_features))
         return self._cached
 
 
-def _with_rows(sketch: Gram | Factor, rows: Rows) -> Gram | Factor:
-    doubles = np.ascontiguousarray(rows, np.float64)
-    if isinstance(sketch, Factor):
-        return sketch.added(doubles)
-    sketch.add(doubles)
-    return sketch
+def _values(rows: Matrix) -> Floats:
+    values: Floats = rows if isinstance(rows, np.ndarray) else rows.data
+    return values
+
+
+def _weighted(rows: Matrix, weights: Floats | None) -> Matrix:
+    if weights is None:
+        return rows
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must be finite and not negative")
+    with np.errstate(over="ignore", invalid="ignore"):  # `update` refuses the result.
+        roots = np.sqrt(weights)
+        return rows * roots[:, None] if isinstance(rows, np.ndarray) else diags_array(roots) @ rows

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from eigenstream._compiled.jit import kernel
 from eigenstream.arrays import Floats, frozen
 from eigenstream.sketch.outer import add_outer_products
-from eigenstream.sketch.shrinking import Factor
-from eigenstream.summary.config import NARROW
 
 
 class Gram:
@@ -17,14 +15,10 @@ class Gram:
 
     Only the lower triangle of `lower` is kept up; the rest stays zero. Copies share it, marked read-only,
     until one of them changes.
-
-    Attributes:
-        size: If not None, the matrix stands in for a shrinking sketch, and is cut to this size when read.
     """
 
-    def __init__(self, lower: Floats, size: int | None = None) -> None:
+    def __init__(self, lower: Floats) -> None:
         self.lower = lower
-        self.size = size
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A deep copy keeps the sharing, but not the mark.
@@ -32,14 +26,14 @@ class Gram:
         self.lower.setflags(write=False)
 
     @classmethod
-    def empty(cls, n_features: int, size: int | None = None) -> Self:
+    def empty(cls, n_features: int) -> Self:
         """The scatter of no rows."""
-        return cls(np.zeros((n_features, n_features)), size)
+        return cls(np.zeros((n_features, n_features)))
 
     @classmethod
-    def unpacked(cls, triangle: Floats, n_features: int, size: int | None) -> Self:
+    def unpacked(cls, triangle: Floats, n_features: int) -> Self:
         """The inverse of `packed`."""
-        gram = cls.empty(n_features, size)
+        gram = cls.empty(n_features)
         gram.lower[np.tri(n_features, dtype=np.bool_)] = triangle
         return gram
 
@@ -56,7 +50,7 @@ class Gram:
     def copy(self) -> Self:
         """An independent matrix, at no cost until either changes."""
         self.lower.setflags(write=False)
-        return type(self)(self.lower, self.size)
+        return type(self)(self.lower)
 
     def add(self, rows: Floats, keep: float = 1.0) -> None:
         """Multiply by `keep`, and add the outer product of each of `rows`, (n, m) and C-ordered."""
@@ -65,11 +59,14 @@ class Gram:
     def merge(self, keep: float, other: "Gram", keep_other: float, row: Floats) -> None:
         """Become keep * self + keep_other * other + the outer product of `row`, (m,)."""
         _merge(self._own(), keep, frozen(other.lower), keep_other, row)
-        self.size = max(self.size or 0, other.size or 0) or None
+
+    def add_symmetric(self, positions: NDArray[np.intp], rows: Floats) -> None:
+        """Add X + X', where X is (m, m) with `rows`, (g, m), at these positions and zeros elsewhere."""
+        _add_symmetric(self._own(), frozen(positions), frozen(rows))
 
     def reindexed(self, positions: NDArray[np.intp], n_features: int) -> Self:
         """The matrix with row and column j moved to positions[j], and zeros elsewhere."""
-        moved = self.empty(n_features, self.size)
+        moved = self.empty(n_features)
         _move(frozen(self.lower), frozen(positions), moved.lower)
         return moved
 
@@ -77,13 +74,6 @@ class Gram:
         if not self.lower.flags.writeable:
             self.lower = np.array(self.lower, order="C")
         return self.lower
-
-
-def empty_sketch(n_features: int, size: int | None) -> Gram | Factor:
-    """A sketch of `size` directions, or a lossless one for None, in whichever form suits the width."""
-    if size is None or n_features <= NARROW:
-        return Gram.empty(n_features, size)
-    return Factor.empty(size, n_features)
 
 
 @kernel()
@@ -100,3 +90,14 @@ def _move(lower: Floats, positions: NDArray[np.intp], out: Floats) -> None:
         for j in range(i + 1):
             a, b = positions[i], positions[j]
             out[a if a > b else b, b if a > b else a] = lower[i, j]
+
+
+@kernel()
+def _add_symmetric(lower: Floats, positions: NDArray[np.intp], rows: Floats) -> None:
+    for r, i in enumerate(positions):
+        for j in range(i + 1):
+            lower[i, j] += rows[r, j]
+    for j in range(len(lower)):
+        for r, i in enumerate(positions):
+            if i <= j:
+                lower[j, i] += rows[r, j]

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats, spread_columns
-from eigenstream.sketch.shrink import shrink_scatter, shrink_stack
+from eigenstream.sketch.shrink import Step, mix_exactly, mix_quickly, shrink_scatter
+from eigenstream.sketch.sparse import SparseRows
 
-_STEP_ROWS = 128
+_STEP_ROWS = 128  # With fewer new rows, a step's fixed costs outweigh its products.
 
 
 @dataclass(frozen=True)
@@ -25,25 +26,23 @@ class Factor:
         rows: (l or fewer, m), in the features' own units.
         error: (m,).
         credit: As in `shrink.Step`.
-        classic: Shrink every direction, once for each call of `added`.
     """
 
     size: int
     rows: Floats
     error: Floats
     credit: float = 0.0
-    classic: bool = False
 
     @classmethod
-    def empty(cls, size: int, n_features: int, classic: bool = False) -> Self:
+    def empty(cls, size: int, n_features: int) -> Self:
         """A sketch of no rows."""
-        return cls(size, np.zeros((0, n_features)), np.zeros(n_features), classic=classic)
+        return cls(size, np.zeros((0, n_features)), np.zeros(n_features))
 
     @classmethod
     def of_scatter(cls, scatter: Floats, size: int, scale: Floats) -> Self:
         """Shrink a scatter matrix, (m, m), of which only the lower triangle is read."""
         inverse = _inverse(scale)
-        rows, loss, credit = shrink_scatter(scatter * inverse * inverse[:, None], size, 0.0, classic=False)
+        rows, loss, credit = shrink_scatter(scatter * inverse * inverse[:, None], size, 0.0)
         return cls(size, rows * scale, loss * scale * scale, credit)
 
     def padded(self) -> Floats:
@@ -71,12 +70,10 @@ class Factor:
     def added(self, rows: Floats, scale: Floats | None = None) -> Self:
         """The sketch with `rows`, (n, m), taken in."""
         n, size = len(rows), self.size
-        if not n:
-            return self
-        if len(self.rows) + n < size + (not self.classic):
+        if len(self.rows) + n <= size:
             return replace(self, rows=np.concatenate([self.rows, rows]))
         inverse = None if scale is None else _inverse(scale)
-        pieces = 1 if self.classic else max(1, n // max(2 * size, _STEP_ROWS))
+        pieces = max(1, n // max(2 * size, _STEP_ROWS))
         kept, total, credit = self.rows, 0.0, self.credit
         for index in range(pieces):
             piece = rows[index * n // pieces : (index + 1) * n // pieces]
@@ -84,14 +81,34 @@ class Factor:
             _copy_scaled(kept, inverse if index == 0 else None, stack[: len(kept)])
             _copy_scaled(piece, inverse, stack[len(kept) :])
             if len(stack) >= rows.shape[1]:
-                kept, loss, credit = shrink_scatter(stack.T @ stack, size, credit, self.classic)
+                kept, loss, credit = shrink_scatter(stack.T @ stack, size, credit)
             else:
-                kept, loss, credit = shrink_stack(stack, size, credit, self.classic, len(kept) == size)
+                mix, loss, credit = (mix_quickly if len(kept) == size else mix_exactly)(stack @ stack.T, size, credit)
+                kept = mix @ stack
             total += loss
+        return self._after(Step(kept, total, credit), scale)
+
+    def added_sparse(self, rows: SparseRows, extra: Floats, scale: Floats) -> Self:
+        """The sketch with sparse rows and the few dense rows `extra` taken in, in one step."""
+        inverse, count = _inverse(scale), len(self.rows)
+        known = np.empty((count + len(extra), len(scale)))
+        _copy_scaled(self.rows, inverse, known[:count])
+        _copy_scaled(extra, inverse, known[count:])
+        rows = rows.scaled(inverse)
+        products = rows.products_below(known)
+        if count == self.size:
+            # The spectrum of sparse rows has a long, flat tail, so to wait for a gap would make every step exact.
+            mix, loss, credit = mix_quickly(products, self.size, self.credit, gap=math.inf)
+        else:
+            mix, loss, credit = mix_exactly(products, self.size, self.credit)
+        return self._after(Step(rows.mixed_below(known, mix), loss, credit), scale)
+
+    def _after(self, step: Step, scale: Floats | None) -> Self:
+        """The sketch that a step gave, brought back to the features' own units."""
         if scale is None:
-            return replace(self, rows=kept, error=self.error + total, credit=credit)
-        kept *= scale
-        return replace(self, rows=kept, error=self.error + total * scale * scale, credit=credit)
+            return replace(self, rows=step.rows, error=self.error + step.loss, credit=step.credit)
+        rows = np.multiply(step.rows, scale, out=step.rows)
+        return replace(self, rows=rows, error=self.error + step.loss * scale * scale, credit=step.credit)
 
 
 def _copy_scaled(rows: Floats, factors: Floats | None, out: Floats) -> None:

@@ -1,68 +1,92 @@
-"""One block of records, weighed, screened and measured, ready to be folded into a summary."""
+"""One block of records, weighed and measured, ready to be screened and folded."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from eigenstream.arrays import Floats, Rows, aligned_empty, frozen
+from eigenstream.arrays import Flags, Floats, Matrix, Rows, aligned_empty, dense, frozen
 from eigenstream.summary import columns as c
-from eigenstream.summary.config import SummaryConfig
-from eigenstream.summary.scan import LAG, centre, scan
-from eigenstream.summary.screens import find_spikes
+from eigenstream.summary.scan import centre, find_extremes, scan
+from eigenstream.summary.sparse import scan_sparse
 from eigenstream.summary.weights import weigh
+
+_EQUAL = np.ones((1, 1))
 
 
 class Block:
-    """Takes (n, m) rows, and the statistics `earlier` (HEIGHT, m) and rows `recent` (LAG, m) before them.
+    """Takes (n, m) rows, and the statistics `earlier`, (HEIGHT, m), of the rows before them.
 
     Attributes:
         totals: The counts and weights.
-        table: (HEIGHT, m), the statistics. `deviations` completes it.
-        recent: (LAG, m), what the next block is compared with.
+        rows: Those of positive weight, with NaN for each value that has been set aside. Sparse rows have no NaN.
+        table: (HEIGHT, m), their statistics. `finish` completes it.
     """
 
     def __init__(
-        self,
-        rows: Rows,
-        weights: Floats | None,
-        times: Floats | None,
-        config: SummaryConfig,
-        earlier: Floats,
-        recent: Floats,
+        self, rows: Matrix, weights: Floats | None, times: Floats | None, half_life: float | None, earlier: Floats
     ) -> None:
-        self.totals, relative, self._unit = weigh(len(rows), weights, times, config.half_life)
-        if weights is not None and self.totals.weighted_records < len(rows):
+        self.totals, relative, self._unit = weigh(rows.shape[0], weights, times, half_life)
+        if weights is not None and self.totals.weighted_records < len(weights):
             rows = rows[weights > 0]
-        self._weights = np.ones((1, 1)) if relative is None else relative.reshape(-1, 1)
-        self.table = raw = self._measure(rows, earlier, recent)
-        if config.spike_limit and not config.classic:
-            spikes = find_spikes(rows, raw, earlier, config.spike_limit)
-            if spikes is not None:
-                rows = np.ascontiguousarray(np.where(spikes, np.nan, rows))
-                self.table = self._measure(rows, earlier, recent)
-                self.table[c.SPIKES] = spikes.sum(axis=0)
-        self.table[c.LAST_RAW] = np.where(raw[c.MINIMUM] <= raw[c.MAXIMUM], raw[c.LAST], np.nan)
-        self.recent: Floats = np.concatenate([recent[len(rows) :], rows[-LAG:]])
-        self._rows = rows
+        self._relative = _EQUAL if relative is None else relative.reshape(-1, 1)
+        self._ages = half_life is not None
+        self._earlier = frozen(earlier)
+        self.rows = rows
+        self.table = self._measure()
 
-    def deviations(self, gain: float) -> Floats:
-        """Multiply every weight by `gain`, and centre the block. Call this once.
+    @property
+    def weights(self) -> Floats:
+        """(rows,): each row's weight, in the unit that the table has now."""
+        return np.broadcast_to(self._relative[:, 0], self.rows.shape[0]) * self._unit
+
+    def values(self, columns: NDArray[np.intp]) -> Floats:
+        """(k, rows): some of the columns, each as a row, in a new array."""
+        return np.array(dense(self.rows[:, columns]).T, np.float64, order="C")
+
+    def set_aside(self, columns: NDArray[np.intp], which: Flags) -> None:
+        """Count as missing the values that `which`, (k, rows), marks in these columns."""
+        rows = np.array(dense(self.rows), order="C")
+        column, row = which.nonzero()
+        rows[row, columns[column]] = np.nan
+        self.rows = rows
+        self.table = self._measure()
+
+    def finish(self, gain: float) -> Floats:
+        """Multiply every weight by `gain`, and complete the table. Call this once.
 
         Returns:
-            (rows of positive weight + 1, m): sqrt(weight) * (value - mean), and a spare last row.
+            (rows + 1, m): sqrt(weight) * (value - mean), and a spare last row. For sparse rows, only the spare one.
         """
         self._unit *= gain
-        self.table[: c.SPIKES] *= gain
-        out = aligned_empty(len(self._rows) + 1, self._rows.shape[1])
-        centre(frozen(self._rows), np.sqrt(self._weights), self._unit, self.table, out)
-        return out
+        self.table[: c.WEIGHTED] *= gain
+        if isinstance(self.rows, csr_array):
+            return np.empty((1, self.rows.shape[1]))
+        rows, roots = frozen(self.rows), np.sqrt(self._relative)
+        deviations = aligned_empty(len(rows) + 1, rows.shape[1])
+        centre(rows, roots, self._unit, self.table, deviations)
+        if self._ages:
+            find_extremes(rows, roots, self._unit, self.table)
+        return deviations
 
     def uncentred(self, mean: Floats) -> Floats:
-        """(rows of positive weight, m): sqrt(weight) * value, with `mean` (m,) for a missing value."""
-        filled: Floats = np.where(self._rows == self._rows, self._rows, mean)
-        filled *= np.sqrt(self._unit * self._weights)
+        """(rows, m): sqrt(weight) * value, with `mean` (m,) for a missing value."""
+        rows = dense(self.rows)
+        filled: Floats = np.where(rows == rows, rows, mean)
+        filled *= np.sqrt(self._unit * self._relative)
         return filled
 
-    def _measure(self, rows: Rows, earlier: Floats, recent: Floats) -> Floats:
-        table = np.repeat(c.UNSEEN, rows.shape[1], axis=1)
-        table[c.LAST] = earlier[c.LAST]
-        scan(frozen(rows), self._weights, self._unit, frozen(recent), table)
+    def _measure(self) -> Floats:
+        if not isinstance(self.rows, csr_array):
+            return self._scan(self.rows, self._earlier)
+        table = scan_sparse(self.rows, self.weights, self._earlier)
+        # Times, ids and counters are among the columns that are mostly filled, and their roles need the full scan.
+        (filled,) = (2 * table[c.NONZERO] > self.rows.shape[0]).nonzero()
+        full = self._scan(self.rows[:, filled].toarray(), frozen(np.ascontiguousarray(self._earlier[:, filled])))
+        for row in (c.WITHIN, *range(c.BOUNDS, c.MEAN), c.LAST_LOW, c.LAST_HIGH):
+            table[row, filled] = full[row]
+        return table
+
+    def _scan(self, rows: Rows, earlier: Floats) -> Floats:
+        table = np.empty(earlier.shape)
+        scan(frozen(rows), self._relative, self._unit, earlier, table)
         return table

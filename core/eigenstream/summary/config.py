@@ -10,9 +10,7 @@ Scaling = Literal["standard", "center", "none"]
 LOSSLESS_LIMIT = 1024
 """By default a sketch of up to this many features loses nothing."""
 CHUNK_ROWS = 64
-"""Rows in the chunks over which `within` and `flat` are taken. Default blocks are whole chunks."""
-NARROW = 256
-"""Up to this width the whole Gram matrix is smaller than a block, so a sketch shrinks only when read."""
+"""Rows in the chunks over which `within` and trends are measured. Default blocks are whole chunks."""
 
 _BLOCK_VALUES = 2**17  # 1 MiB of float64
 _MOST_ROWS = 8192
@@ -29,7 +27,8 @@ class SummaryConfig:
         block_size: Records per block. None chooses from the number of features.
         classic: Also keep the original algorithm's uncentred sketch, and neither scale nor screen.
         half_life: The age at which a record counts half, in the unit of the times given.
-        spike_limit: How many ranges from its block's median a value may lie. 0 turns the screen off.
+        spike_limit: How many ranges from its block's median a value may lie. 0 turns off every screen
+            of values: spikes, markers and times far ahead.
         lossless: Keep all directions at any width, unless `sketch_size` is given.
         absent_is_zero: A feature was 0, not missing, before it appeared and in streams that lack it.
     """
@@ -61,6 +60,11 @@ class SummaryConfig:
         return self.scaling == "standard" and not self.classic
 
     @property
+    def screens(self) -> bool:
+        """Whether markers and spikes count as missing, and times far ahead are held back."""
+        return self.spike_limit > 0 and not self.classic
+
+    @property
     def absent(self) -> float:
         """The value of a feature in the records that came without it."""
         return 0.0 if self.absent_is_zero else math.nan
@@ -72,6 +76,11 @@ class SummaryConfig:
         if self.lossless or n_features <= LOSSLESS_LIMIT:
             return None
         return max(64, 2 * int(self.n_components or 0), math.isqrt(n_features))
+
+    def gathers_sparse(self, n_features: int) -> bool:
+        """Whether sparse blocks of this width wait, to be folded several at a time."""
+        shrinks = n_features > LOSSLESS_LIMIT and self.shrunk_size(n_features) is not None
+        return shrinks and self.block_size is None and not self.classic
 
     def classic_size(self, n_features: int) -> int:
         """The size of the classic sketch."""

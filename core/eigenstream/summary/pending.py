@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenstream.arrays import Floats, Rows
+from eigenstream.arrays import Flags, Floats, Matrix, Rows, dense
 
-Fold = Callable[[Rows, Floats | None, Floats | None], None]
+Fold = Callable[[Matrix, Floats | None, Floats | None], object]
 
 
 class Pending:
@@ -25,14 +25,15 @@ class Pending:
         self._times: Floats = np.empty(0)
         self._weighted = self._timed = False
 
-    def feed(self, rows: Rows, weights: Floats | None, times: Floats | None, size: int, fold: Fold) -> None:
+    def feed(self, rows: Matrix, weights: Floats | None, times: Floats | None, size: int, fold: Fold) -> None:
         """Pass each block of `size` rows that these complete to `fold`, and keep the rest."""
-        if self.count + len(rows) < size:
+        n = rows.shape[0]
+        if self.count + n < size:
             self.append(rows, weights, times, size)
             return
         start = 0
-        while start < len(rows):
-            cut = slice(start, min(len(rows), start + size - self.count))
+        while start < n:
+            cut = slice(start, min(n, start + size - self.count))
             part = rows[cut], None if weights is None else weights[cut], None if times is None else times[cut]
             if cut.stop - start == size:
                 fold(*part)
@@ -42,8 +43,9 @@ class Pending:
                     self.flush(fold)
             start = cut.stop
 
-    def append(self, rows: Rows, weights: Floats | None, times: Floats | None, most: int) -> None:
+    def append(self, rows: Matrix, weights: Floats | None, times: Floats | None, most: int) -> None:
         """Copy in (n, width) rows and their (n,) weights and times. The buffer grows up to `most` rows."""
+        rows = dense(rows)
         start, stop = self.count, self.count + len(rows)
         buffer = self._rows
         if stop > len(buffer) or rows.itemsize > buffer.itemsize or not buffer.flags.writeable:
@@ -61,11 +63,12 @@ class Pending:
             self._timed = True
         self.count = stop
 
-    def widen(self, width: int) -> None:
-        """Add columns, which hold the value `absent` in the rows so far."""
+    def widen(self, width: int, zeros: Flags | None = None) -> None:
+        """Add columns. In the rows so far they hold `absent`, or 0 where `zeros`, (width,), is true."""
         if width > self.width:
-            self.width = width
+            new, self.width = slice(self.width, width), width
             self._move(self.count + 1, self._rows.dtype)
+            self._rows[: self.count, new] = self._absent if zeros is None else np.where(zeros[new], 0.0, self._absent)
 
     def contents(self) -> tuple[Rows, Floats | None, Floats | None]:
         """Views of the rows, weights and times, valid until the next change."""
@@ -81,7 +84,6 @@ class Pending:
     def _move(self, capacity: int, dtype: np.dtype[Any]) -> None:
         old, rows = self._rows[: self.count], np.zeros((capacity, self.width), dtype)
         rows[: self.count, : old.shape[1]] = old
-        rows[: self.count, old.shape[1] :] = self._absent
         self._rows = rows
         weights, times = np.empty((2, capacity))
         weights[: self.count], times[: self.count] = self._weights[: self.count], self._times[: self.count]

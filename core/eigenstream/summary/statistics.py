@@ -1,38 +1,36 @@
 """What a summary knows of the records as a whole and of each feature by itself."""
 
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream.arrays import Floats, frozen
+from eigenstream.arrays import Flags, Floats, frozen
 from eigenstream.summary import columns as c
 from eigenstream.summary.config import SummaryConfig
-from eigenstream.summary.screens import find_counters
+from eigenstream.summary.markers import History, Marker, Markers
+from eigenstream.summary.roles import Role, find_roles
+from eigenstream.summary.scaling import spreads
 from eigenstream.summary.weights import Totals
 
-_LEAST_VARIANCE = 1e-300  # Its reciprocal must be finite.
 _FADED = 1e-12  # Forty half-lives.
-
-
-def spreads(table: Floats, totals: Totals) -> Floats:
-    """(m,): the standard deviations over all records, with missing values standing at the mean."""
-    variance = table[c.M2] / (totals.weight or 1.0)
-    return np.where(variance > _LEAST_VARIANCE, np.sqrt(variance), 0.0)
+_ENOUGH_RECENT = 8  # With fewer recent values than this, a feature's old range is the better guide.
 
 
 class Statistics:
-    """The read-only face of `Summary`. Every array has shape (m,).
+    """The read-only face of `Screen` and `Summary`. Every array has shape (m,).
 
     Weighted sums (`total_weight`, `observed`, `m2`, `within`, `steps`, the sketch and its error) share one
     unit of weight, so their ratios are always right. The unit is 1 unless weights or values are so extreme
     that the sums would overflow; `absolute_weight` and `discount` allow for it.
     """
 
-    def __init__(self, config: SummaryConfig, totals: Totals, table: Floats) -> None:
+    def __init__(self, config: SummaryConfig, totals: Totals, table: Floats, markers: Markers) -> None:
         self.config = config
         self._totals = totals
         self._table = table
+        self._markers = markers
 
     @property
     def n_features(self) -> int:
@@ -105,14 +103,61 @@ class Statistics:
         return self._row(c.STEPS)
 
     @property
+    def autocorrelation(self) -> Floats:
+        """The correlation of each value with the one before it in its partition; 0 for a constant."""
+        # The squared steps of a series add up to 2 * (1 - autocorrelation) * m2.
+        m2 = self.m2
+        return np.clip(1 - np.divide(self.steps, 2 * m2, out=np.ones_like(m2), where=m2 > 0), -1.0, 1.0)
+
+    @property
     def minimum(self) -> Floats:
-        """The least accepted value, of any age; 0 if there was none."""
-        return np.nan_to_num(self._row(c.MINIMUM))
+        """The least accepted value; 0 if there was none. Under a half-life, it draws in to the mean as it ages."""
+        return np.nan_to_num(self._history().low)
 
     @property
     def maximum(self) -> Floats:
-        """The greatest accepted value, of any age; 0 if there was none."""
-        return np.nan_to_num(self._row(c.MAXIMUM))
+        """The greatest accepted value, in the same way."""
+        return np.nan_to_num(self._history().high)
+
+    @property
+    def reach(self) -> Floats:
+        """How far the further of `minimum` and `maximum` lies from the mean."""
+        _, low, high = self._history()
+        return np.fmax(np.fmax(high - self.mean, self.mean - low), 0.0)
+
+    @property
+    def values(self) -> NDArray[np.int64]:
+        """How many values were accepted, whatever their age."""
+        return self._row(c.VALUES).astype(np.int64)
+
+    @property
+    def nonzero_share(self) -> Floats:
+        """The share of those that were not 0."""
+        return self._row(c.NONZERO) / np.maximum(self._row(c.VALUES), 1.0)
+
+    @property
+    def whole(self) -> Flags:
+        """The features whose accepted values were all whole numbers."""
+        return np.equal(self._row(c.FRACTIONS), 0)
+
+    @property
+    def markers(self) -> dict[int, Marker]:
+        """For each feature that had any, its commonest marker for "no reading"."""
+        return self._markers.commonest()
+
+    @property
+    def marker_values(self) -> tuple[float, ...]:
+        """Every value that is a marker in some feature."""
+        return tuple(sorted(self._markers.counts))
+
+    @property
+    def markers_by_feature(self) -> dict[int, list[float]]:
+        """For each feature that had any, all its markers."""
+        found: dict[int, list[float]] = {}
+        for value in self.marker_values:
+            for column in np.flatnonzero(self._markers.counts[value]).tolist():
+                found.setdefault(column, []).append(value)
+        return found
 
     @property
     def spikes(self) -> NDArray[np.int64]:
@@ -125,31 +170,45 @@ class Statistics:
         return self._row(c.MOVES).astype(np.int64)
 
     @property
-    def flat(self) -> NDArray[np.int64]:
-        """How many whole 64-row chunks held two or more values, all equal."""
-        return self._row(c.FLAT).astype(np.int64)
-
-    @property
     def constant(self) -> NDArray[np.bool_]:
         """The features with no spread: one value or none, or no change in the last forty half-lives."""
-        spread = spreads(self._table, self._totals)
+        spread = spreads(self._table, self.total_weight)
         if self.config.half_life is None:
             return np.equal(spread, 0)
         # Standardising would otherwise blow the last trace of old variation up to full size, for ever.
         still = self._row(c.LIVE) <= _FADED * self.total_weight
-        return spread <= np.where(still, _FADED**0.5 * (self.maximum - self.minimum), 0.0)
+        ever = np.nan_to_num(self._row(c.MAXIMUM) - self._row(c.MINIMUM))
+        return spread <= np.where(still, _FADED**0.5 * ever, 0.0)
+
+    def roles(self, names: Sequence[str] | None = None) -> dict[int, Role]:
+        """The features that are times, ids, counters or labels. A classic config finds only those so named."""
+        return find_roles(self._table, names, by_values=not self.config.classic)
 
     @property
-    def counters(self) -> NDArray[np.bool_]:
-        """The features that look like ids or clocks. A classic config finds none."""
-        return find_counters(self._table) & (not self.config.classic)
+    def counters(self) -> Flags:
+        """The features that have a role by their values alone: counters and clocks."""
+        return np.isin(np.arange(self.n_features), list(self.roles()))
 
     @property
     def scale(self) -> Floats:
         """What the config divides each feature by: sqrt(m2 / total_weight) if it standardises, else 1."""
         if not self.config.standardises:
             return np.ones(self.n_features)
-        return np.where(self.constant, 1.0, spreads(self._table, self._totals))
+        return np.where(self.constant, 1.0, spreads(self._table, self.total_weight))
+
+    def _history(self) -> History:
+        table = self._table
+        low, high = table[c.MINIMUM], table[c.MAXIMUM]
+        if self.config.half_life is None or not self.total_weight:
+            return History(table, low, high)
+        # An extreme record of less than the usual weight adds as much to m2 as a nearer one of that weight would.
+        usual, mean = self._totals.squares / self.total_weight, table[c.MEAN]
+        nearer = np.sqrt(np.minimum(table[[c.LOW_WEIGHT, c.HIGH_WEIGHT]] / usual, 1.0))
+        aged = mean + (table[[c.LOW, c.HIGH]] - mean) * nearer
+        enough = table[c.OBSERVED] >= _ENOUGH_RECENT * usual
+        return History(
+            table, np.where(enough, np.minimum(aged[0], mean), low), np.where(enough, np.maximum(aged[1], mean), high)
+        )
 
     def _row(self, index: int) -> Floats:
         return frozen(self._table[index])

@@ -1,44 +1,46 @@
 """The one mergeable summary of a stream, from which every result is computed."""
 
-import copy
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eigenstream.arrays import Floats, as_block, frozen, spread_columns
-from eigenstream.sketch.gram import Gram, empty_sketch
+from eigenstream.arrays import Floats, dense, frozen
+from eigenstream.encoding import Fields
+from eigenstream.sketch.gram import Gram
 from eigenstream.sketch.shrinking import Factor
+from eigenstream.sketch.sketch import Sketch
 from eigenstream.summary import columns as c
 from eigenstream.summary import saved
 from eigenstream.summary.block import Block
-from eigenstream.summary.config import CHUNK_ROWS, NARROW, SummaryConfig
-from eigenstream.summary.scan import LAG
-from eigenstream.summary.statistics import Statistics, spreads
-from eigenstream.summary.weights import Totals, add_totals
+from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.gaps import Gaps, Weighed, combine_gaps, gappy
+from eigenstream.summary.scaling import shrink_scale
+from eigenstream.summary.screen import Joined, Screen, Side
+from eigenstream.summary.sparse import centre_sparse
 
 
-class Summary(Statistics):
+class Summary(Screen):
     """Counts, per-feature statistics and a sketch of the scatter sum(w * (x - mean)(x - mean)').
 
     The scatter is centred and in the features' own units whatever the scaling, which only decides what a
     shrinking sketch gives up. For scaling "none", add total_weight * outer(mean, mean) to it; the error
-    is the same. A missing value adds no deviation.
-
-    Values must be NaN or at most 1e150 in magnitude, weights finite and not negative, and times finite.
-    That is the caller's to check. A call that raises leaves the summary as it was.
+    is the same. A missing value stands at its feature's mean. In a sketch that is held as a few rows, that is
+    the mean of its block.
     """
 
+    KIND = "summary"
+
     def __init__(self, config: SummaryConfig, n_features: int = 0) -> None:
-        super().__init__(config, Totals(), np.repeat(c.UNSEEN, n_features, axis=1))
-        self._recent = np.full((LAG, n_features), np.nan)
-        self._sketch = empty_sketch(n_features, config.shrunk_size(n_features))
-        self._reading: Factor | None = None
-        self._classic = Factor.empty(config.classic_size(n_features), n_features, classic=True)
+        super().__init__(config, n_features)
+        self._sketch = Sketch.empty(n_features, config.shrunk_size(n_features))
+        self._gaps = Gaps.none(n_features)
+        self._classic = Sketch.classic(n_features, config.classic_size(n_features)) if config.classic else None
+        self._cached: Factor | None = None
 
     @property
     def lossless(self) -> bool:
-        """Whether the scatter is held exactly, as `gram`, rather than as `factor`."""
+        """Whether the scatter is held whole, as `gram`, rather than as `factor`."""
         return self._sketch.size is None
 
     @property
@@ -49,156 +51,125 @@ class Summary(Statistics):
     @property
     def gram(self) -> Floats:
         """(m, m): a lossless summary's scatter, in a new array each time."""
-        if isinstance(self._sketch, Factor) or not self.lossless:
+        if isinstance(self._sketch.held, Factor) or not self.lossless:
             raise AttributeError("a shrinking summary has a factor, not a Gram matrix")
-        return self._sketch.full()
+        return self._sketch.held.full()
 
     @property
     def factor(self) -> Floats:
         """(l, m): a shrinking summary's sketch, with 0 <= scatter - factor' factor <= diag(error)."""
         if self.lossless:
             raise AttributeError("a lossless summary has a Gram matrix, not a factor")
-        return frozen(self._read().padded())
+        return frozen(self._factor().padded())
 
     @property
     def error(self) -> Floats:
-        """(m,): the bound on what the sketch has lost; zeros if it is lossless."""
-        return np.zeros(self.n_features) if self.lossless else frozen(self._read().error)
+        """(m,): the bound on what the sketch has lost; zeros if nothing was."""
+        return frozen(self._sketch.lossless_error if self.lossless else self._factor().error)
 
     @property
     def classic_factor(self) -> Floats:
-        """(l, m): the classic sketch of the uncentred rows; zeros unless the config is classic."""
-        return frozen(self._classic.padded())
+        """(l, m): a classic summary's sketch of the uncentred rows."""
+        return frozen(self._classic_sketch().padded())
 
     @property
     def classic_error(self) -> float:
         """The bound on the spectral norm of what the classic sketch has lost."""
-        return float(self._classic.error.max(initial=0.0))
-
-    def fold(self, rows: ArrayLike, weights: ArrayLike | None = None, times: ArrayLike | None = None) -> None:
-        """Take in one block.
-
-        Args:
-            rows: (n, m), with NaN for a missing value.
-            weights: (n,). A record of weight 0 is counted, and its values are not looked at.
-            times: (n,). Needed with a half-life, and otherwise unused.
-        """
-        rows, weights, times = as_block(rows, weights, times)
-        self._require_width(rows.shape[1])
-        if not len(rows):
-            return
-        block = Block(rows, weights, times, self.config, self._table, self._recent)
-        totals, keep, gain = self._total_with(block.totals, block.table)
-        deviations = block.deviations(gain)
-        table = np.empty(self._table.shape)
-        c.combine(frozen(self._table), keep, frozen(block.table), 1.0, table, deviations[-1])
-        classic, sketch = self._classic, self._sketch
-        if self.config.classic:
-            classic = classic.aged(keep).added(block.uncentred(table[c.MEAN]))
-        if isinstance(sketch, Gram):
-            sketch.add(deviations, keep)
-        else:
-            sketch = sketch.aged(keep).added(deviations, self._shrink_scale(table, totals))
-        self._totals, self._table, self._recent = totals, table, block.recent
-        self._sketch, self._classic, self._reading = sketch, classic, None
-
-    def merge(self, other: "Summary") -> None:
-        """Take in another summary of the same features. Both age to the newer one's time."""
-        self._require_width(other.n_features)
-        for name in ("scaling", "classic", "half_life"):
-            if (mine := getattr(self.config, name)) != (theirs := getattr(other.config, name)):
-                raise ValueError(f"cannot merge a summary with {name}={theirs!r} into one with {mine!r}")
-        if not other.records:
-            return
-        if not self.records and self.config == other.config:
-            vars(self).update(vars(other.copy()))
-            return
-        totals, keep, gain = self._total_with(other._totals, other._table)
-        table, between = np.empty(self._table.shape), np.empty((1, self.n_features))
-        c.combine(frozen(self._table), keep, frozen(other._table), gain, table, between[0])
-        classic, sketch = self._classic, self._sketch
-        if self.config.classic:
-            classic = classic.aged(keep).merged(other._classic.aged(gain))
-        if isinstance(sketch, Gram) and isinstance(other._sketch, Gram):
-            sketch.merge(keep, other._sketch, gain, between[0])
-        else:
-            size = max(side.sketch_size for side in (self, other) if not side.lossless)
-            scale = self._shrink_scale(table, totals)
-            sketch = self._shrunk(size).aged(keep).merged(other._shrunk(size).aged(gain), between, scale)
-        self._totals, self._table, self._recent = totals, table, other._recent
-        self._sketch, self._classic, self._reading = sketch, classic, None
+        return float(self._classic_sketch().error.max(initial=0.0))
 
     def copy(self) -> Self:
-        """An independent summary. The two share their arrays until one changes, so this costs nothing."""
-        twin = copy.copy(self)
-        if isinstance(self._sketch, Gram):
-            twin._sketch = self._sketch.copy()
+        twin = super().copy()
+        twin._sketch, twin._classic = self._sketch.copy(), self._classic and self._classic.copy()
         return twin
 
-    def reindexed(self, positions: ArrayLike, n_features: int) -> Self:
-        """A summary whose column positions[j] is this one's column j. The others were absent throughout.
+    def restricted(self, columns: NDArray[np.intp]) -> Self:
+        narrow = super().restricted(columns)
+        narrow._sketch, narrow._classic = (
+            self._sketch.restricted(columns),
+            self._classic and self._classic.restricted(columns),
+        )
+        narrow._gaps, narrow._cached = self._gaps.restricted(columns), None
+        return narrow
 
-        A lossless summary that becomes too wide for its config starts shrinking.
-        """
-        places = _places(positions, self.n_features, n_features)
-        if n_features == self.n_features and (places[1:] > places[:-1]).all():
-            return self.copy()
-        if not self.records:
-            return type(self)(self.config, n_features)
-        moved = copy.copy(self)
-        absent = c.UNSEEN
-        if self.config.absent_is_zero and self.weighted_records:
-            absent = c.always_zero(self.total_weight, self.weighted_records // CHUNK_ROWS)
-        moved._table = spread_columns(self._table, places, n_features, absent)
-        moved._recent = spread_columns(self._recent, places, n_features, absent[c.LAST])
-        size = self._sketch.size or self.config.shrunk_size(n_features)
-        sketch = self._sketch if size is None or n_features <= NARROW else self._shrunk(size)
-        moved._sketch, moved._reading = sketch.reindexed(places, n_features), None
-        if isinstance(moved._sketch, Gram):
-            moved._sketch.size = size
-        moved._classic = self._classic.reindexed(places, n_features)
-        return moved
+    def _takes_sparse(self) -> bool:
+        return isinstance(self._sketch.held, Factor)
 
-    def to_bytes(self) -> bytes:
-        """Everything but the config, exactly. `saved` has the layout."""
-        classic = self._classic if self.config.classic else None
-        return saved.write(self._totals, self._table, self._recent, self._sketch, classic)
+    def _add_block(self, joined: Joined, block: Block, deviations: Floats) -> None:
+        sketch, keep = self._sketch, joined.earlier.keep
+        if self._classic:
+            self._classic.add(block.uncentred(joined.table[c.MEAN]), keep)
+        if isinstance(sketch.held, Factor):
+            scale = shrink_scale(joined.table, joined.totals.weight, self.config)
+            if isinstance(block.rows, np.ndarray):
+                sketch.add(deviations, keep, scale)
+            else:
+                rows = centre_sparse(block.rows, block.weights, block.table)
+                sketch.held = sketch.held.aged(keep).added_sparse(rows, deviations, scale)
+        elif (columns := gappy(joined.table, joined.totals.weighted_records)).size:
+            deviations[-1, columns] = 0.0
+            sketch.add(deviations, keep)
+            self._close_gaps(joined, Gaps.of_block(dense(block.rows), block.weights, block.table), columns)
+        else:
+            sketch.add(deviations, keep)
+        self._cached = None
 
-    @classmethod
-    def from_bytes(cls, data: bytes | memoryview, config: SummaryConfig) -> Self:
-        """Restore a summary. Raises ValueError if the bytes are damaged, NewerFormatError if too new."""
-        summary = cls(config)
-        parts = saved.read(data, config)
-        summary._totals, summary._table, summary._recent, summary._sketch, summary._classic = parts
-        return summary
+    def _add_other(self, joined: Joined, other: Self, between: Floats) -> None:
+        keep, gain = joined.earlier.keep, joined.later.keep
+        if self._classic and other._classic:
+            self._classic.merge(other._classic, keep, gain)
+        whole = isinstance(self._sketch.held, Gram) or isinstance(other._sketch.held, Gram)
+        columns = gappy(joined.table, joined.totals.weighted_records) if whole else np.zeros(0, np.intp)
+        between[columns] = 0.0
+        if columns.size:
+            self._gaps, theirs = self._pairwise_sums(), other._pairwise_sums()
+        self._sketch.merge(
+            other._sketch, keep, gain, between, shrink_scale(joined.table, joined.totals.weight, self.config)
+        )
+        if columns.size:
+            self._close_gaps(joined, theirs, columns)
+        self._cached = None
 
-    def _require_width(self, width: int) -> None:
-        if width != self.n_features:
-            raise ValueError(f"got {width} features, but the summary has {self.n_features}")
+    def _close_gaps(self, joined: Joined, later: Gaps, columns: NDArray[np.intp]) -> None:
+        """Add what the move to the common means adds to each pair of features that has one of `columns`."""
 
-    def _total_with(self, totals: Totals, table: Floats) -> tuple[Totals, float, float]:
-        largest = max(c.largest(self._table), c.largest(table))
-        return add_totals(self._totals, totals, self.config.half_life, largest)
+        def weighed(gaps: Gaps, side: Side) -> Weighed:
+            return Weighed(gaps if side.emptied is None else gaps.without(side.emptied), side.table, side.keep)
 
-    def _shrink_scale(self, table: Floats, totals: Totals) -> Floats:
-        spread = spreads(table, totals)
-        return spread if self.config.standardises else np.sign(spread)
+        self._gaps, added = combine_gaps(weighed(self._gaps, joined.earlier), weighed(later, joined.later), columns)
+        if isinstance(self._sketch.held, Gram):
+            self._sketch.held.add_symmetric(columns, added)
 
-    def _read(self) -> Factor:
-        if self._reading is None:
-            self._reading = self._shrunk(self.sketch_size)
-        return self._reading
+    def _pairwise_sums(self) -> Gaps:
+        if isinstance(self._sketch.held, Gram):
+            return self._gaps
+        return Gaps.assumed(self._table, self.weighted_records, self.total_weight)
 
-    def _shrunk(self, size: int) -> Factor:
-        """The sketch as a factor. One that is shrinking already keeps its own size."""
-        if isinstance(self._sketch, Factor):
-            return self._sketch
-        return Factor.of_scatter(self._sketch.lower, size, self._shrink_scale(self._table, self._totals))
+    def _move_columns(self, moved: Self, places: NDArray[np.intp]) -> None:
+        m, scale = moved.n_features, shrink_scale(self._table, self.total_weight, self.config)
+        moved._sketch, moved._cached = self._sketch.reindexed(places, m, self.config.shrunk_size(m), scale), None
+        moved._classic = self._classic and Sketch(self._classic_sketch().reindexed(places, m), self._classic.size)
+        whole = isinstance(moved._sketch.held, Gram)
+        moved._gaps = self._gaps.reindexed(places, moved._table[c.OBSERVED]) if whole else Gaps.none(m)
 
+    def _fields(self) -> dict[str, ArrayLike | None]:
+        classic = self._classic.fields("classic") if self._classic else {}
+        return super()._fields() | self._sketch.fields("sketch") | saved.write_gaps(self._gaps) | classic
 
-def _places(positions: ArrayLike, count: int, n_features: int) -> NDArray[np.intp]:
-    places = np.ascontiguousarray(positions, np.intp)
-    ordered = np.sort(places)
-    if places.shape != (count,) or (np.diff(ordered, prepend=-1, append=n_features) <= 0).any():
-        raise ValueError(f"positions must be {count} different columns below {n_features}")
-    return places
+    def _restore(self, fields: Fields) -> None:
+        if self.config.classic != ("classic.size" in fields):
+            raise ValueError(f"the summary was not saved with classic={self.config.classic}")
+        super()._restore(fields)
+        m = self.n_features
+        self._sketch = Sketch.from_fields(fields, "sketch", m)
+        self._classic = self._classic and Sketch.from_fields(fields, "classic", m)
+        self._gaps = saved.read_gaps(fields, self._totals, self._table) if "gram" in fields else Gaps.none(m)
+
+    def _factor(self) -> Factor:
+        if self._cached is None:
+            self._cached = self._sketch.factor(shrink_scale(self._table, self.total_weight, self.config))
+        return self._cached
+
+    def _classic_sketch(self) -> Factor:
+        if self._classic is None:
+            raise AttributeError("only a classic summary has a classic sketch")
+        return self._classic.factor(np.ones(self.n_features))

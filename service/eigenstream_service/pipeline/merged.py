@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import Any, TypeVar
 
 import numpy as np
 
 from eigenstream.answers.spectrum import Spectrum
+from eigenstream.summary.roles import Role
 from eigenstream.summary.summary import Summary
 from eigenstream_service.decode.schema.selection import Selection
 from eigenstream_service.pipeline.stages import Stage
 from eigenstream_service.pipeline.summary import NamedSummary, SummaryPart
 from eigenstream_service.pipeline.view import PartitionView
+from eigenstream_service.settings.fields import MAX_FEATURES
 from eigenstream_service.settings.pipeline import PipelineSettings
 
-COUNTER = "a counter: it nearly always rises"
+NO_VALUE = "never had a value"
+PAST_LIMIT = f"past the limit of {MAX_FEATURES:,} features, over all partitions together"
 
 T = TypeVar("T")
 
@@ -26,7 +29,10 @@ class MergedStream:
     Attributes:
         columns: The names of the summary's columns.
         keep: (columns,), true for those that are features. `features` names them.
-        ignored: Every other field, with the reason.
+        sparse: (columns,), true for those that are 0 where they are absent.
+        roles: The columns that are times, ids, counters or labels, each with the reason.
+        markers: For each feature that had any, its commonest marker for "no reading".
+        ignored: Every field that is not a feature, with the reason.
     """
 
     def __init__(self, settings: PipelineSettings, partitions: Mapping[int, PartitionView]) -> None:
@@ -35,18 +41,36 @@ class MergedStream:
         self._answers: dict[Callable[[MergedStream], Any], Any] = {}
 
         summaries = list(self.views(SummaryPart).values())
-        self.columns = tuple(dict.fromkeys(chain.from_iterable(each.names for each in summaries)))
+        names = dict.fromkeys(chain.from_iterable(each.names for each in summaries))
+        self.columns = tuple(islice(names, MAX_FEATURES))
         self.position = {name: column for column, name in enumerate(self.columns)}
+        self.sparse = np.zeros(len(self.columns), np.bool_)
+        for each in summaries:
+            if each.sparse is not None:
+                self.sparse[
+                    [self.position[name] for name in compress(each.names, each.sparse) if name in self.position]
+                ] = True
         self.summary = self._merge(summaries)
 
         pinned = Selection(settings).pinned
-        self.keep = ~self.summary.counters
-        for column in np.flatnonzero(self.summary.counters):
-            self.keep[column] = pinned(self.columns[column])
+        self.roles: dict[str, Role] = {
+            self.columns[column]: role
+            for column, role in self.summary.roles(self.columns).items()
+            if not (self.sparse[column] or pinned(self.columns[column]))
+        }
+        self.ignored = {name: role.reason for name, role in self.roles.items()}
+        self.ignored |= {
+            name: NO_VALUE for name in compress(self.columns, self.summary.values == 0) if not pinned(name)
+        }
+        self.keep = np.ones(len(self.columns), np.bool_)
+        self.keep[[self.position[name] for name in self.ignored]] = False
         self.features = list(compress(self.columns, self.keep))
+        self.markers = {
+            self.columns[j]: marker for j, marker in self.summary.markers.items() if self.columns[j] not in self.roles
+        }
         self.spectrum = Spectrum(self.summary, self.keep)
 
-        self.ignored = dict.fromkeys(compress(self.columns, ~self.keep), COUNTER)
+        self.ignored |= dict.fromkeys(islice(names, MAX_FEATURES, None), PAST_LIMIT)
         for view in self.partitions.values():
             for name, reason in view.ignored.items():
                 if name not in self.position:
@@ -78,7 +102,9 @@ class MergedStream:
         def aligned(part: NamedSummary) -> Summary:
             if part.names == self.columns:
                 return part.summary
-            return part.summary.reindexed([self.position[name] for name in part.names], len(self.columns))
+            places = np.array([self.position.get(name, -1) for name in part.names], np.intp)
+            summary = part.summary if (places >= 0).all() else part.summary.restricted(np.flatnonzero(places >= 0))
+            return summary.reindexed(places[places >= 0], len(self.columns), self.sparse)
 
         first, *rest = [each for each in summaries if each.summary.records] or summaries[:1]
         merged = aligned(first).copy()
