@@ -4,7 +4,7 @@ import ssl
 
 from kafka import errors
 
-from eigenstream_service.errors import UserError
+from eigenstream_service.errors import UnavailableError, UserError
 
 TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)
 _CLIENT_CERTIFICATE_ALERTS = ("CERTIFICATE", "UNKNOWN_CA", "ACCESS_DENIED")
@@ -56,6 +56,8 @@ def unreachable(servers: str, protocol: str, failure: BaseException | None) -> U
         secured = "SASL_SSL" if protocol == "SSL" else "SASL_PLAINTEXT"
         hint = "" if "SASL" in protocol else f": if it needs a login, set security.protocol to {secured}"
         return UserError(f"Kafka at {servers} accepts a connection but answers no request{hint}")
+    if isinstance(failure.__cause__, UnavailableError):  # the token endpoint
+        return UserError(f"cannot log in to Kafka: {failure.__cause__}")
     hint = "check --bootstrap-server, and that the broker is running"
     if isinstance(failure.__cause__, OSError):
         hint = f"check that this port is a Kafka listener for security.protocol {protocol}"

@@ -10,5 +10,6 @@ from eigenstream_service.state import PartitionMaker
 
 
 def partition_maker(settings: RunSettings, cluster: Cluster) -> PartitionMaker:
-    registry = open_registry(settings, cluster.config.registry, cluster.config.registry_tls)
+    config = cluster.config
+    registry = open_registry(settings, config.registry, config.registry_tls, settings.topic, config.registry_token)
     return partial(Partition, settings, registry)

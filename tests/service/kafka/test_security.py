@@ -4,9 +4,7 @@ import base64
 import json
 import shutil
 import subprocess
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -18,6 +16,7 @@ from tests.support.clients import connect
 from tests.support.secured_cluster import PASSWORD, USER, Identity
 from tests.support.service import Service, eigenstream
 from tests.support.streams import QUICK_FLAGS, latest, sample
+from tests.support.token_endpoint import TokenEndpoint
 
 SCRAM = "security.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-512\nsasl.username={user}\nsasl.password={password}\n"
 TRUST = "ssl.ca.location={ca}\n"
@@ -85,30 +84,26 @@ def test_an_ordinary_properties_file_logs_in(secured, readable, write, text, cap
     assert not caplog.records
 
 
-def test_a_token_is_fetched_by_the_client_credentials_grant(secured, readable, write):
+def test_a_token_logs_in_and_a_fault_of_its_endpoint_is_not_blamed_on_the_broker(secured, readable, write, tmp_path):
     def part(value):
         return base64.urlsafe_b64encode(json.dumps(value).encode()).decode().rstrip("=")
 
-    claims, asked = {"sub": USER, "iat": int(time.time()) - 5, "exp": int(time.time()) + 600}, []
-
-    class Provider(BaseHTTPRequestHandler):
-        def do_POST(self):
-            asked.append((self.headers["Authorization"], self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"access_token": f"{part({'alg': 'none'})}.{part(claims)}."}).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Provider) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
+    claims = {"sub": USER, "iat": int(time.time()) - 5, "exp": int(time.time()) + 600}
+    with TokenEndpoint(f"{part({'alg': 'none'})}.{part(claims)}.", Identity("another"), tmp_path) as endpoint:
         text = (
-            "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n"
-            f"sasl.oauthbearer.token.endpoint.url=http://127.0.0.1:{server.server_port}/token\n"
+            "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\nssl.truststore.location={ca}\n"
+            f"sasl.oauthbearer.token.endpoint.url={endpoint.url}\n"
             'sasl.jaas.config=OAuthBearerLoginModule required clientId="me" clientSecret="pw" scope="kafka";\n'
-            "ssl.truststore.location={ca}\n"
         )
-        with connect(secured.address("SASL_SSL"), file=write(text)) as cluster:
+        with pytest.raises(UserError, match=r"certificate of the token endpoint .* https\.ca\.location"):
+            connect(secured.address("SASL_SSL"), file=write(text))
+        file = write(f"{text}https.ca.location={endpoint.ca_file}")
+        with connect(secured.address("SASL_SSL"), file=file) as cluster:
             assert cluster.require(readable).partitions == 3
-    assert asked == [("Basic bWU6cHc=", b"grant_type=client_credentials&scope=kafka")]
+        assert endpoint.asked == [("Basic bWU6cHc=", "grant_type=client_credentials&scope=kafka")]
+        endpoint.status = 503
+        with pytest.raises(UserError, match=r"cannot log in to Kafka: the token endpoint .* answers HTTP 503"):
+            connect(secured.address("SASL_SSL"), "bootstrap.timeout.ms=1500", file=file)
 
 
 @pytest.mark.parametrize(

@@ -28,16 +28,25 @@ _DECIDED: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("delivery.timeout.ms", (), "a write is retried until it succeeds"),
 )
 
-# Settings of the Java and librdkafka clients that change nothing here, and are common or resemble one of ours.
+# Every other setting of the Java clients (4.3) and librdkafka (2.x). None of them changes anything here.
 _HARMLESS = re.compile(
-    r"""(key|value)\.(de)?serializer | (auto\.commit|statistics)\.interval\.ms | max\.poll\.records
-    | (linger|max\.block|default\.api\.timeout|socket\.timeout|metadata\.max\.idle|retry\.backoff\.max)\.ms
-    | buffer\.memory | max\.request\.size | message\.max\.bytes | max\.in\.flight.* | (send|receive)\.buffer\.bytes
-    | api\.version\.(request|fallback).* | broker\.(version\.fallback|address\..*) | debug | log\..* | metrics?\..*
-    | socket\.(keepalive|nagle|connection\.setup\.timeout\.max).* | transaction\.timeout\.ms | compression\..*level
-    | ssl\.((key|trust)store\.type | (key|trust)manager\.algorithm | protocol | providers? | engine\..*)
-    | sasl\.(login\..* | client\.callback\.handler\.class | kerberos\..* | oauthbearer\.method)
-    | sasl\.oauthbearer\.(scope|sub)\.claim\.name | auto\.(register\.schemas|commit\.enable) | use\.latest\.version""",
+    r"""(key|value)\.(de)?serializer | (auto\.commit|statistics|coordinator\.query)\.interval\.ms | max\.poll\.records
+    | (linger|max\.block|default\.api\.timeout|metadata\.max\.idle|retry\.backoff\.max|reconnect\.backoff\.jitter)\.ms
+    | buffer\.memory | max\.in\.flight.* | (send|receive)\.buffer\.bytes | batch\.num\.messages | bootstrap\.controllers
+    | api\.version\.(request|fallback).* | broker\.(version\.fallback|address\..*) | debug | compression\..*level
+    | (log|metrics?|socket|share|internal|transaction|offset\.store|metadata\.recovery|queue|queued|queuing)\..*
+    | (partitioner|interceptor|sticky\.partitioning).* | fetch\.(error|queue)\.backoff\.ms | exclude\.internal\.topics
+    | topic\.(blacklist | metadata\.(propagation\.max\.ms | refresh\.(fast\..*|sparse)))
+    | enable\.(auto\.offset\.store | gapless\.guarantee | metrics\.push | partition\.eof | random\.seed | sasl\..*)
+    | message\.(copy\.max\.bytes|send\.max\.retries|timeout\.ms) | group\.(protocol\.type|remote\.assignor)
+    | builtin\.features | plugin\.library\.paths | security\.providers | consume\.callback\.max\.messages
+    | delivery\.report\.only\.error | produce\.offset\.report
+    | (oauth\.)?ssl\.((key|trust)store\.type | (key|trust)manager\.algorithm | protocol | providers? | engine\..*
+        | ca\.certificate\.stores | (curves|sigalgs)\.list | secure\.random\.implementation)
+    | sasl\.(login\..* | client\.callback\.handler\.class | kerberos\..*)
+    | sasl\.oauthbearer\.(method | config | grant\.type | clock\.skew\.seconds | (scope|sub)\.claim\.name
+        | (assertion|expected|jwks|jwt|metadata)\..*)
+    | auto\.(register\.schemas|commit\.enable) | use\.latest\.version""",
     re.VERBOSE,
 )
 _LOOKS_LIKE_A_KEY = re.compile(r"[a-z][a-z0-9]*(\.[a-z][a-z0-9]*)+")

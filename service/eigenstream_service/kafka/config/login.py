@@ -5,14 +5,17 @@ import re
 from typing import Any
 
 from eigenstream_service.errors import UserError
-from eigenstream_service.kafka.config.oauth import TokenSource
+from eigenstream_service.kafka.config.oauth import Grant, TokenProvider, TokenSource
 from eigenstream_service.kafka.config.properties import Properties
+from eigenstream_service.kafka.config.tls import TlsSettings
 
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI")
 _JAAS_OPTION = re.compile(r"""([\w.$-]+)\s*=\s*(?:"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|([^\s;]+))""")
 
 
 class LoginSettings:
+    """The keys that log in to the brokers. Nothing is checked or opened until `options` is called."""
+
     def __init__(self, properties: Properties) -> None:
         get = properties.get
         self._jaas = jaas = {
@@ -31,13 +34,26 @@ class LoginSettings:
 
         listed = (each.strip().partition("=") for each in (oauth("extensions") or "").split(",") if each)
         extensions = {key.removeprefix("extension_"): v for key, v in jaas.items() if key.startswith("extension_")}
-        self._tokens = TokenSource(
-            url=oauth("token.endpoint.url", "oauth.token.endpoint.uri") or "",
+        self._extensions = extensions | {key: value for key, _, value in listed}
+        self._grant = Grant(
+            url_key="sasl.oauthbearer.token.endpoint.url",
+            client_keys="sasl.oauthbearer.client.id and sasl.oauthbearer.client.secret, "
+            "or clientId and clientSecret in sasl.jaas.config",
+            url=oauth("token.endpoint.url", "oauth.token.endpoint.uri"),
             client_id=oauth("client.id", "clientId", "oauth.client.id"),
             secret=oauth("client.secret", "clientSecret", "oauth.client.secret"),
             scope=oauth("scope", "scope", "oauth.scope"),
-            extensions=extensions | {key: value for key, _, value in listed},
+            audience=get("oauth.audience") or jaas.get("oauth.audience"),
+            urlencode=properties.choice(("sasl.oauthbearer.header.urlencode",), ("true", "false")) == "true",
         )
+        # The token endpoint's own trust store, as Strimzi, Apache Kafka and librdkafka each spell it.
+        in_jaas = Properties(None, (f"{key}={value}" for key, value in jaas.items()))
+        self._token_tls = [
+            TlsSettings(in_jaas, "oauth.ssl."),
+            TlsSettings(properties, "oauth.ssl."),
+            TlsSettings(in_jaas),
+            TlsSettings(properties, "https."),
+        ]
 
     def options(self) -> dict[str, Any]:
         chosen = {"sasl_mechanism": self._mechanism}
@@ -47,8 +63,7 @@ class LoginSettings:
             case "OAUTHBEARER":
                 if "msk" in self._handler.lower():
                     raise UserError("for Amazon MSK, set client setting sasl.mechanism to AWS_MSK_IAM")
-                self._tokens.validate()
-                return chosen | {"sasl_oauth_token_provider": self._tokens}
+                return chosen | {"sasl_oauth_token_provider": TokenProvider(self._token_source(), self._extensions)}
             case "AWS_MSK_IAM":
                 if self._jaas.keys() & {"awsProfileName", "awsRoleArn"}:
                     raise UserError("take the profile or role out of sasl.jaas.config, and set AWS_PROFILE instead")
@@ -64,6 +79,11 @@ class LoginSettings:
         # SCRAM reserves these two characters, and the library sends them as they are.
         user = self._user if self._mechanism == "PLAIN" else self._user.replace("=", "=3D").replace(",", "=2C")
         return chosen | {"sasl_plain_username": user, "sasl_plain_password": self._password}
+
+    def _token_source(self) -> TokenSource:
+        tls = next((each.context() for each in self._token_tls if each.given), None)
+        trust_keys = "oauth.ssl.truststore.location in sasl.jaas.config, or https.ca.location"
+        return TokenSource(self._grant, tls, trust_keys)
 
 
 def _require_package(name: str, mechanism: str) -> None:

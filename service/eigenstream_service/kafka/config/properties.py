@@ -45,10 +45,11 @@ class Properties:
         raise UserError(f"client setting {found[0]} must be one of {', '.join(allowed)}")
 
     def number(self, *spellings: str) -> int | None:
+        """None if it is absent, or 0 or less: to the usual clients those mean "off" or "no limit"."""
         found = self.find(*spellings)
-        if found and not found[1].isdecimal():
+        if found and not found[1].removeprefix("-").isdecimal():
             raise UserError(f"client setting {found[0]} must be a whole number")
-        return int(found[1]) if found else None
+        return int(found[1]) if found and int(found[1]) > 0 else None
 
 
 def _normalised(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -23,15 +23,19 @@ _TEXT_KEYS = (".pem", ".certificates", ".chain", ".key")
 
 
 class TlsSettings:
-    """The settings whose names follow `prefix`. Nothing is opened until `context` is called."""
+    """The settings whose names follow `prefix`. Nothing is opened until `context` is called.
 
-    def __init__(self, properties: Properties, prefix: str = "") -> None:
+    Attributes:
+        given: Whether there is any.
+    """
+
+    def __init__(self, properties: Properties, prefix: str = "ssl.") -> None:
         def find(*names: str) -> Setting:
-            found = properties.find(*(f"{prefix}ssl.{name}" for name in names))
+            found = properties.find(*(f"{prefix}{name}" for name in names))
             return found if found and found[1] else None
 
         def get(*names: str) -> str | None:
-            return properties.get(*(f"{prefix}ssl.{name}" for name in names))
+            return properties.get(*(f"{prefix}{name}" for name in names))
 
         self._trust = find("ca.location", "ca.pem", "cafile", "truststore.location", "truststore.certificates")
         self._trust_password = get("truststore.password")
@@ -42,9 +46,11 @@ class TlsSettings:
         self._revoked = find("crl.location", "crlfile")
         self._ciphers = find("cipher.suites", "ciphers")
         self._versions = get("enabled.protocols")
-        verify = properties.choice((f"{prefix}enable.ssl.certificate.verification",), ("true", "false"))
+        switch = f"{prefix.removesuffix('ssl.')}enable.ssl.certificate.verification"
+        verify = properties.choice((switch,), ("true", "false"))
+        self.given = any(key.startswith(prefix) or key == switch for key in properties.values)
         self._verify = verify != "false"
-        names = properties.find(f"{prefix}ssl.endpoint.identification.algorithm", f"{prefix}ssl.check.hostname")
+        names = properties.find(f"{prefix}endpoint.identification.algorithm", f"{prefix}check.hostname")
         self._check_names = names is None or names[1].lower() not in ("", "none", "false")
 
     def context(self) -> ssl.SSLContext:
@@ -91,10 +97,10 @@ class TlsSettings:
                 return context.load_cert_chain(parts[0][1], parts[-1][1], password)
             opener = self._store_password or self._key_password
             pem = b"\n".join(_pem(part, opener, "ssl.keystore.password", password) for part in parts)
-            with tempfile.NamedTemporaryFile() as file:
-                file.write(pem)
-                file.flush()
-                return context.load_cert_chain(file.name, password=password)
+            # In a private folder, and closed before it is read: Windows cannot open a file that is open already.
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "identity.pem").write_bytes(pem)
+                return context.load_cert_chain(Path(folder, "identity.pem"), password=password)
 
 
 @contextmanager
