@@ -5,7 +5,7 @@ import uuid
 from functools import cached_property
 
 from confluent_kafka import Consumer, ConsumerGroupState, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, OffsetSpec
 
 from eigenstream_service.records import Record
 from tests.support.waiting import wait_for
@@ -65,6 +65,10 @@ class Broker:
         self._wait_for_leaders(name, partitions)
         return name
 
+    def config(self, topic):
+        [future] = self.admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return {name: entry.value for name, entry in future.result().items()}
+
     def add_partitions(self, topic, total):
         self.admin.create_partitions([NewPartitions(topic, total)])[topic].result()
         self._wait_for_leaders(topic, total)
@@ -101,9 +105,10 @@ class Broker:
         if not partitions:
             return []
         config = {"group.id": "tests", "enable.auto.commit": False, "enable.partition.eof": True}
-        consumer = Consumer(self.client_config(config | {"fetch.wait.max.ms": 10}))
+        consumer = Consumer(self.client_config(config | {"fetch.wait.max.ms": 10, "auto.offset.reset": "earliest"}))
         try:
-            consumer.assign([TopicPartition(topic, index, -2) for index in partitions])
+            # Asked for "the beginning", librdkafka would first wait half a second for the leader.
+            consumer.assign([TopicPartition(topic, index, 0) for index in partitions])
             records, unfinished = {index: [] for index in partitions}, set(partitions)
             while unfinished:
                 message = consumer.poll(PATIENCE)

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.broker import Broker
@@ -41,19 +42,24 @@ def kafka_classpath():
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    """Below those that the system hands out, so that no connection of a parallel test takes one before it is used."""
+    ports = set()
+    while len(ports) < count:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := 10_000 + secrets.randbelow(22_000))):
+            ports.add(port)
+    return list(ports)
 
 
 class JavaCluster(Broker):
     """A context manager for `nodes` brokers on loopback, numbered from 1. Topics live on all of them.
 
     `listeners` names security protocols to offer beside PLAINTEXT; `address(protocol)` gives their ports.
+    `classes` is a folder of compiled plug-ins.
     """
 
-    def __init__(self, nodes=1, *, properties=(), listeners=(), format_args=(), jvm=QUICK_JVM, port=None):
-        self._java = ["java", *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", kafka_classpath()]
+    def __init__(self, nodes=1, *, properties=(), listeners=(), format_args=(), jvm=QUICK_JVM, port=None, classes=None):
+        classpath = os.pathsep.join([kafka_classpath(), *([str(classes)] if classes else [])])
+        self._java = ["java", *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classpath]
         self.nodes = range(1, nodes + 1)
         names = ("PLAINTEXT", "CONTROLLER", *listeners)
         ports = iter(free_ports(nodes * len(names)))

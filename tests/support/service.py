@@ -22,6 +22,12 @@ def _environment(extra):
     return inherited | dict(extra or {})
 
 
+def command_of(source=None, env=None):
+    """The command and its environment: for this code, or for the checkout of another release at `source`."""
+    paths = {"PYTHONPATH": os.pathsep.join(str(Path(source, each)) for each in ("core", "service"))} if source else {}
+    return [EXECUTABLE], _environment(paths | dict(env or {}))
+
+
 def eigenstream(*arguments, env=None, timeout=120, **options):
     """Run a command to its end, and return the `CompletedProcess` with its output as text."""
     command = [EXECUTABLE, *map(str, arguments)]
@@ -31,15 +37,14 @@ def eigenstream(*arguments, env=None, timeout=120, **options):
 class Service:
     """`eigenstream run`, started at once. Leaving the `with` block kills it; a failure shows its log."""
 
-    def __init__(self, bootstrap, topic, *flags, env=None):
+    def __init__(self, bootstrap, topic, *flags, env=None, source=None):
         [self.port] = free_ports(1)
         self.url = f"http://127.0.0.1:{self.port}"
         self._log = tempfile.NamedTemporaryFile(prefix="eigenstream-", suffix=".log")  # noqa: SIM115
-        command = [EXECUTABLE, "run", "--bootstrap-server", bootstrap, "--topic", topic]
+        command, env = command_of(source, env)
+        command += ["run", "--bootstrap-server", bootstrap, "--topic", topic]
         command += ["--http-address", f"127.0.0.1:{self.port}", *map(str, flags)]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log, env=_environment(env)
-        )
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log, env=env)
 
     def __enter__(self):
         return self

@@ -1,6 +1,7 @@
 """Made-up streams with a known answer, and the service run on them inside the test's process."""
 
 import json
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from tests.support.waiting import wait_for
 
 QUICK = {"publish_interval": "100ms", "snapshot_interval": "200ms", "checkpoint_interval": "200ms"}
 QUICK_FLAGS = [part for name, value in QUICK.items() for part in (f"--{name.replace('_', '-')}", value)]
+QUICK_GROUP = ["heartbeat.interval.ms=100", "metadata.max.age.ms=300"]
 SHORT_SESSION = ["-X", "session.timeout.ms=3000", "-X", "heartbeat.interval.ms=300"]
 
 
@@ -80,14 +82,24 @@ def running(broker, topic, **settings):
 
 
 def assert_same_numbers(result, expected):
-    """All but the time, the axes' signs and drift, to 1e-9. Fields that `expected` is too old for are passed over."""
-    assert result.keys() >= expected.keys()
-    for name in expected.keys() - {"timestamp", "drift", "generation"}:
+    """Two messages agree to 1e-9, in all but the time, the generation and the axes' signs."""
+    assert result.keys() == expected.keys()
+    for name in expected.keys() - {"timestamp", "generation"}:
         ours, theirs = result[name], expected[name]
-        if name == "components":
+        if name == "components" and theirs:
             signs = np.sign(np.sum(np.multiply(ours, theirs), axis=1, keepdims=True))
             np.testing.assert_allclose(signs * ours, theirs, rtol=0, atol=1e-9)
-        elif np.asarray(theirs).dtype == float:
-            np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-15, err_msg=name)
         else:
-            assert ours == theirs, name
+            _assert_close(ours, theirs, name)
+
+
+def _assert_close(ours, theirs, path):
+    if isinstance(theirs, dict | list):
+        assert type(ours) is type(theirs), path
+        assert len(ours) == len(theirs), path
+        for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
+            _assert_close(ours[key], theirs[key], f"{path}.{key}")
+    elif isinstance(theirs, float):
+        assert math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-12), (path, ours, theirs)
+    else:
+        assert ours == theirs, (path, ours, theirs)

@@ -44,7 +44,7 @@ class Outlet(ABC):
 
     def outdated(self, offsets: dict[str, int]) -> bool:
         """Whether the stream has moved since it was last asked, or it left some keys for later."""
-        return offsets != self.offsets or getattr(self._analysis, "behind", False)
+        return offsets != self.offsets or self._analysis.behind
 
     @abstractmethod
     def publish(self, stream: MergedStream, now: float, last: bool) -> None:

@@ -47,6 +47,9 @@ class Phase(Enum):
 class Replica:
     """A bad record is dead-lettered, a server that does not answer is waited for, and a bug is a crash.
 
+    Args:
+        alone: Take every partition, outside the consumer group.
+
     Attributes:
         outage: What the replica is waiting for, if anything.
         drifted: Under --fail-on-drift, whether an episode is open or reached the records that this run read.
@@ -62,6 +65,7 @@ class Replica:
         metrics: Metrics,
         stopping: threading.Event,
         clock: Clock = time.monotonic,
+        alone: bool = False,
     ) -> None:
         self._settings, self._cluster, self._outputs, self._store = settings, cluster, outputs, store
         self._writer, self._metrics, self._stopping, self._clock = writer, metrics, stopping, clock
@@ -69,8 +73,8 @@ class Replica:
         self.outage: str | None = None
         self.drifted = False
 
-        alone = settings.until_caught_up
-        self._owned = Assignment(store, ends=cluster.offsets(settings.topic, "latest") if alone else None)
+        ends = cluster.offsets(settings.topic, "latest") if settings.until_caught_up else None
+        self._owned = Assignment(store, ends)
         self._reader = cluster.reader(settings.topic, None if alone else settings.group_id, stopping, self._revoke)
         commit = partial(cluster.commit, settings.group_id, settings.topic) if alone else self._reader.commit
         self._guard = FailureGuard(settings, lambda: survey(settings, cluster, store, self._owned.partitions))

@@ -20,11 +20,13 @@ from eigenstream_service.settings.service import RunSettings
 log = logging.getLogger(__name__)
 
 
-def serve(settings: RunSettings, stopping: threading.Event) -> bool:
+def serve(settings: RunSettings, stopping: threading.Event, alone: bool = False) -> bool:
     """Run until `stopping` is set or, with `until_caught_up`, until the topic has been read.
 
+    With `alone`, it takes every partition and joins no group, as `until_caught_up` always does.
     Returns whether `fail_on_drift` was given and met an episode.
     """
+    alone = alone or settings.until_caught_up
     metrics, health = Metrics(), Health()
     metrics.ready.set_function(lambda: health.ready() is None)
     # Whatever the BLAS and its variables: the last digits would depend on its threads.
@@ -41,7 +43,7 @@ def serve(settings: RunSettings, stopping: threading.Event) -> bool:
                 if not _despite_outages(partial(generations.resume, settings, cluster, store), health, stopping):
                     return False
             log.info("Started.", extra={"topic": settings.topic, "group": settings.group_id, "http": f"{host}:{port}"})
-            replica = Replica(settings, cluster, outputs, store, writer, metrics, stopping)
+            replica = Replica(settings, cluster, outputs, store, writer, metrics, stopping, alone=alone)
             replica.run(health)
             return replica.drifted
 

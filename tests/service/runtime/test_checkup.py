@@ -14,7 +14,7 @@ def check(broker, topic, capsys, *flags):
     return status, " ".join(printed.out.split()), printed.err
 
 
-def test_it_shows_how_the_first_records_would_be_read_and_creates_nothing(broker, capsys):
+def test_it_shows_how_the_first_records_would_be_read_and_creates_nothing(broker, capsys, caplog):
     rng, topic = np.random.default_rng(0), broker.create_topic(3)
     records = [
         {"a": rng.normal(), "b\x1b[2J": rng.normal() if n % 4 else None, "n": n, "order_id": 1, "city": "Oslo"}
@@ -26,16 +26,18 @@ def test_it_shows_how_the_first_records_would_be_read_and_creates_nothing(broker
     status, shown, _ = check(broker, topic, capsys)
 
     assert status == 0
+    assert not caplog.records
     for fact in (
         "3,001 offsets in 3 partitions",
         f"{topic}.state: will be created",
         "1,999 records of 2 features",
-        r"Features a, b\x1b[2J",
+        r"measurement a, b\x1b[2J",
         r"Missing b\x1b[2J in 25.0%",
         "Spikes 1 in a",
         "n: a counter",
         "order_id: named like an identifier",
         "city: text",
+        "Slow path: ",
         "1 not_json, first at offset 0 of partition 0",
     ):
         assert fact in shown

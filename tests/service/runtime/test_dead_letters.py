@@ -54,6 +54,19 @@ def test_a_record_too_large_for_the_dead_letter_topic_leaves_its_origin(broker):
     assert (errors(letter)["offset"], "omitted" in errors(letter)) == ("5", True)
 
 
+def test_a_bad_record_that_is_too_old_for_the_dead_letter_topic_is_copied_with_the_time_of_writing(broker):
+    topic, now = broker.create_topic(configs={"retention.ms": -1}), int(time.time() * 1000)
+    broker.create_topic(name=f"{topic}.dead-letter", configs={"message.timestamp.before.max.ms": 3_600_000})
+    broker.send(topic, ["old", *sample(20)], timestamp=1000)
+    broker.send(topic, ["recent"], timestamp=now - 5000)
+
+    assert catch_up(broker, topic)[0]["records"] == 20
+
+    old, recent = broker.read(f"{topic}.dead-letter")
+    assert (old.value, errors(old)["timestamp"], old.timestamp >= now) == (b"old", "1000", True)
+    assert (recent.value, recent.timestamp) == (b"recent", now - 5000)
+
+
 def test_a_record_from_the_far_future_cannot_erase_history(broker):
     topic = broker.create_topic(configs={"message.timestamp.after.max.ms": 2**62})
     broker.send(topic, sample(50))

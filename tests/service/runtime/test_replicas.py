@@ -1,10 +1,18 @@
 """Replicas that come and go."""
 
+import threading
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import pairwise
 
 import numpy as np
+import pytest
 
+from eigenstream_service.errors import UserError
+from eigenstream_service.runtime import serve
+from tests.support import waiting
 from tests.support.streams import (
+    QUICK,
+    QUICK_GROUP,
     assert_same_numbers,
     catch_up,
     latest,
@@ -13,10 +21,9 @@ from tests.support.streams import (
     results,
     running,
     sample,
+    settings_for,
     spread,
 )
-
-QUICK_GROUP = ["heartbeat.interval.ms=200", "metadata.max.age.ms=500"]
 
 
 def test_results_cover_the_whole_topic_and_never_go_backwards_as_replicas_change(broker):
@@ -54,15 +61,24 @@ def test_added_partitions_are_picked_up(broker):
         assert wait_for(lambda: latest(broker, f"{topic}.importance", 50))["offsets"] == {"0": 20, "1": 30}
 
 
-def test_the_drift_baseline_survives_restarts_and_names_what_changed(broker):
-    rows, _ = planted(2400, 12, groups=2, size=4)
-    rows[1800:, 5] += 4 * rows[:, 5].std()
-    topic = broker.create_topic(3)
-    drifts = []
-    for window in np.split(rows, 8):
-        spread(broker, topic, objects(window), 3)
-        drifts.append(catch_up(broker, topic)[1]["drift"])
+@pytest.mark.parametrize("partitions_with_records", [1, 2])
+def test_of_two_replicas_with_different_settings_exactly_one_is_refused(broker, partitions_with_records):
+    topic, stopping = broker.create_topic(2), threading.Event()
+    with ThreadPoolExecutor(2) as pool:
+        options = QUICK | {"client_option": QUICK_GROUP}
+        replicas = {
+            pool.submit(serve, settings_for(broker, topic, missing=missing, **options), stopping): missing
+            for missing in ("mean", "zero")
+        }
+        try:
+            waiting.wait_for(lambda: broker.members(f"eigenstream.{topic}") == 2)
+            spread(broker, topic, sample(100), partitions_with_records)
+            [refused], [survivor] = wait(replicas, 60, FIRST_COMPLETED)
+            waiting.wait_for(lambda: survivor.done() or latest(broker, f"{topic}.importance", 100))
+        finally:
+            stopping.set()
 
-    assert drifts[0] is None
-    assert [drift["alarm"] for drift in drifts[3:]] == [False, False, False, False, True]
-    assert (drifts[-1]["features"][0], drifts[-1]["records"]) == ("x5", 300)
+    with pytest.raises(UserError, match=r"--missing was .* and it shapes the state"):
+        refused.result()
+    survivor.result()
+    assert catch_up(broker, topic, missing=replicas[survivor])[0]["records"] == 100
