@@ -7,26 +7,27 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from benchmarks.service.cells import Cell
-from benchmarks.service.records import avro_schema
+from benchmarks.service.schemas import register
 from benchmarks.service.timing import Job, Run, Stopwatch
 from tests.service.decode.mock_registry import MockRegistry
 from tests.support.broker import unique_name
 from tests.support.service import Service
 
 _STALLED = 120
+_SCRAPE_SECONDS = 0.16  # each scrape takes a little of the service's time
 
 
 @contextmanager
 def started(cell: Cell, bootstrap: str, topic: str, *flags: str) -> Iterator[Service]:
-    """With the flags that the cell's format needs, and otherwise the defaults."""
+    """With the flags that the cell needs, and otherwise the defaults."""
     with ExitStack() as stack:
         if cell.form == "f32":
             flags += ("--format", "f32", "--n-features", str(cell.features))
-        elif cell.form == "avro":
+        elif cell.form in ("avro", "avro-traced", "protobuf"):
             registry = stack.enter_context(MockRegistry())
-            registry.register(avro_schema(cell))
-            flags += ("--format", "avro", "--schema-registry-url", registry.url)
-        yield stack.enter_context(Service(bootstrap, topic, *flags))
+            register(cell, registry, topic)
+            flags += ("--format", cell.form.removesuffix("-traced"), "--schema-registry-url", registry.url)
+        yield stack.enter_context(Service(bootstrap, topic, *cell.flags, *flags))
 
 
 def afresh(topic: str) -> tuple[str, str]:
@@ -39,18 +40,26 @@ def run_ours(job: Job, *flags: str) -> Run:
     with started(job.cell, job.bootstrap, job.topic, *afresh(job.topic), *security, *flags) as service:
         watch, deadline = Stopwatch(job), time.monotonic() + job.seconds + _STALLED
         service.wait_for(lambda: messages_read(service), "the first records")
-        while not watch.note(messages_read(service)):
+        while not watch.note(*_read_and_cpu(text := service.get("/metrics")[1])):
             if time.monotonic() > deadline:
                 raise TimeoutError("the service stalled")
-            time.sleep(0.1)
+            time.sleep(_SCRAPE_SECONDS)
         _check(service, job.cell)
-    return watch.result("defaults")
+    slow = _total(text, "eigenstream_slow_path_messages_total") / _read_and_cpu(text)[0]
+    saved = _total(text, "eigenstream_checkpoint_bytes_total") / 1e6
+    return watch.result(f"{' '.join(flags) or 'defaults'}; {slow:.2%} on the slow path; {saved:.1f} MB of checkpoints")
 
 
 def messages_read(service: Service) -> int:
-    text = service.get("/metrics")[1]
-    counts = re.findall(r"^eigenstream_(?:records|dead_letters)_total\S* (\S+)$", text, re.MULTILINE)
-    return int(sum(map(float, counts)))
+    return _read_and_cpu(service.get("/metrics")[1])[0]
+
+
+def _read_and_cpu(metrics: str) -> tuple[int, float]:
+    return int(_total(metrics, "eigenstream_messages_total")), _total(metrics, "process_cpu_seconds_total")
+
+
+def _total(metrics: str, name: str) -> float:
+    return sum(map(float, re.findall(rf"^{name}(?:{{\S*)? (\S+)$", metrics, re.MULTILINE)))
 
 
 def cpu_seconds(service: Service) -> float:
@@ -71,7 +80,7 @@ def _check(service: Service, cell: Cell) -> None:
         return [int(index) for index, _ in sorted(shares, key=lambda share: -float(share[1]))[:4]]
 
     service.wait_for(lambda: (top := strongest()) and max(top) < cell.planted, "the planted features", 20)
-    refused = sum(map(float, re.findall(r"dead_letters_total\{\S+ (\S+)", service.get("/metrics")[1])))
+    refused = _total(service.get("/metrics")[1], "eigenstream_dead_letters_total")
     share = refused / messages_read(service)
     if not (0.005 < share < 0.02 if cell.form == "bad" else share == 0):
         raise RuntimeError(f"eigenstream refused {share:.2%} of the records of {cell.name}")

@@ -1,23 +1,19 @@
-"""The ready-made stacks. Each is told the layout of its cell in advance, as its author would know it."""
+"""The ready-made stacks, and a consumer that only fetches."""
 
 import gc
-import io
 import tempfile
-from collections.abc import Callable, Iterable
-from itertools import chain
-from operator import itemgetter
-from typing import Any
+import time
+from collections.abc import Callable
+from contextlib import closing
 
-import fastavro
 import numpy as np
-import orjson
 from confluent_kafka import Consumer
 from threadpoolctl import threadpool_limits
 
-from benchmarks.service.cells import Cell
-from benchmarks.service.models import GramSketch, Incremental, Model, Rows, best_setup
-from benchmarks.service.records import avro_schema
+from benchmarks.service.models import GramSketch, Incremental, Model, best_setup
+from benchmarks.service.parsers import parser
 from benchmarks.service.timing import Job, Run, Stopwatch
+from benchmarks.service.wire import Link
 from tests.support.broker import unique_name
 
 # By default librdkafka sleeps for a second whenever its queue is full, which starves a quick consumer.
@@ -31,6 +27,8 @@ _FOR_THROUGHPUT = {
 
 
 def run_peer(name: str, job: Job) -> Run:
+    if name == "fetch":
+        return _fetch_only(job)
     consume, kind = {
         "confluent": (_confluent, Incremental),
         "quix": (_quix, Incremental),
@@ -38,23 +36,35 @@ def run_peer(name: str, job: Job) -> Run:
     }[name]
     block, threads = best_setup(kind, job.cell.features)
     model: Model = kind(job.cell.features)
-    parse, watch, read = _parser(job.cell), Stopwatch(job), 0
+    if job.cell.form == "metrics":
+        block = min(block, 512)  # or the messages of one block would not fit in the processor's cache
+    messages = block * (job.cell.features if job.cell.form == "metrics" else 1)  # that make one block
+    parse, watch, read = parser(job.cell), Stopwatch(job), 0
 
     def fold(values: list[bytes]) -> bool:
         nonlocal read
         model.add(parse(values))
         read += len(values)
-        return watch.note(read) or read + block > job.records
+        return watch.note(read, time.process_time()) or read + messages > job.records
 
     # Left on, the cycle collector would cost these loops up to two thirds of their speed.
     gc.disable()
     with threadpool_limits(threads):
-        consume(job, block, fold)
+        consume(job, messages, fold)
     gc.collect(1)
     strongest = np.argsort(-np.abs(model.first_axis()))[:4]
     if strongest.max() >= job.cell.planted:
         raise RuntimeError(f"{name} missed the planted features of {job.cell.name}")
     return watch.result(f"blocks of {block}, {threads} BLAS thread(s)")
+
+
+def _fetch_only(job: Job) -> Run:
+    """The limit: the bytes arrive, and nothing looks at a record or even at a checksum."""
+    watch, offsets = Stopwatch(job, warm_up=0), [0] * job.cell.partitions
+    with closing(Link(job.bootstrap, job.topic)) as link:
+        while not watch.note(sum(offsets), time.process_time()):
+            offsets = link.fetch(offsets)
+    return watch.result("one connection")
 
 
 def _confluent(job: Job, block: int, fold: Callable[[list[bytes]], bool]) -> None:
@@ -90,44 +100,3 @@ def _quix(job: Job, block: int, fold: Callable[[list[bytes]], bool]) -> None:
         )
         app.dataframe(app.topic(job.topic, value_deserializer="bytes")).update(take)
         app.run()
-
-
-def _parser(cell: Cell) -> Callable[[list[bytes]], Rows]:
-    """From message values to an (n, features) array."""
-    names, pick = cell.names, itemgetter(*cell.names)
-    schema = fastavro.parse_schema(avro_schema(cell))
-
-    def rows(values: list[bytes]) -> Iterable[Iterable[Any]]:
-        match cell.form:
-            case "arrays":
-                return map(orjson.loads, values)
-            case "avro":
-                return (pick(fastavro.schemaless_reader(io.BytesIO(v[5:]), schema)) for v in values)
-            case "nested":
-                return (orjson.loads(value)["item"]["embedding"] for value in values)
-            case "absent":
-                return (map(orjson.loads(value).get, names) for value in values)
-            case "bad":
-                return map(pick, filter(None, map(_loads_or_none, values)))
-            case "orders":
-                return map(pick, map(orjson.loads, values))
-            case "mixed":
-                return (list(orjson.loads(value).values())[3:] for value in values)
-        return (orjson.loads(value).values() for value in values)
-
-    def parse(values: list[bytes]) -> Rows:
-        if cell.form == "f32":
-            return np.frombuffer(bytearray().join(values), "<f4").reshape(-1, cell.features)
-        block = np.fromiter(chain.from_iterable(rows(values)), np.float64).reshape(-1, cell.features)
-        if cell.form in ("nulls", "absent"):
-            return np.where(np.isnan(block), np.nanmean(block, axis=0), block)
-        return block
-
-    return parse
-
-
-def _loads_or_none(value: bytes) -> Any:
-    try:
-        return orjson.loads(value)
-    except orjson.JSONDecodeError:
-        return None

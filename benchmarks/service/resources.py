@@ -16,8 +16,8 @@ _PATIENCE = 600
 
 
 def memory(broker: Broker, options: Namespace) -> None:
-    """Peak memory at 128 features for a tenth of the records and for all, and at ten times the features."""
-    for features, counts in ((128, [0.1, 1]), (1280, [0.01])):
+    """Peak memory at 128 features for a tenth, half and all of the records, and at ten times the features."""
+    for features, counts in ((128, [0.1, 0.5, 1]), (1280, [0.01])):
         with topic_for(broker, plain(options.form, features)) as topic:
             for share in counts:
                 topic.fill(options.records * share)

@@ -1,69 +1,124 @@
-"""The results file as a Markdown table and a chart."""
+"""The results file as Markdown tables and a chart."""
 
 import json
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import geometric_mean, median
 
 from benchmarks.service.cells import CELLS, Cell
+from benchmarks.service.timing import Run
 
 PEERS = {
     "confluent": "confluent-kafka + IncrementalPCA",
     "quix": "Quix Streams + IncrementalPCA",
     "gram": "confluent-kafka + Gram sketch",
 }
-Rates = dict[Cell, dict[str, float]]
+Runs = dict[str, Run]
+Results = dict[Cell, Runs]
+
+_LEGEND = (
+    "Thousands of records a second. In brackets is how many times as fast eigenstream is as confluent-kafka + "
+    "IncrementalPCA, or in the last table as that column's peer. Bold is under the target."
+)
 
 
-def load(path: Path) -> Rates:
-    """Median records a second, for the cells in which eigenstream ran."""
+def load(path: Path) -> Results:
+    """The medians of each contender's runs, for the cells in which eigenstream ran."""
     results = json.loads(path.read_text())
+
+    def middle(runs: list[dict]) -> Run:
+        return Run(*(median(run[key] for run in runs) for key in ("rate", "cpu_rate", "seconds")), runs[0]["setup"])
+
     return {
-        cell: {name: median(runs["rates"]) for name, runs in results[cell.name].items()}
+        cell: {name: middle(runs) for name, runs in results[cell.name].items()}
         for cell in CELLS.values()
         if "eigenstream" in results.get(cell.name, {})
     }
 
 
-def target(cell: Cell, peer: str) -> float:
-    """The ratio that the project aims for. Where it has set none, that is not to lose."""
-    if peer == "confluent":
-        return 3 if cell.plain else 1 if cell.form == "avro" or cell.batch_records == (1, 1) else 2
-    if not cell.plain:
-        return 1
-    return 5 if peer == "quix" else 1 if cell.form == "f32" else 2
+def markdown(results: Results) -> str:
+    return "\n\n".join([*filter(None, (_plain(results), _others(results), _peers(results))), _LEGEND]) + "\n"
 
 
-def markdown(rates: Rates) -> str:
-    lines = [["Records", "eigenstream", *PEERS.values()], ["---", *["---:"] * (1 + len(PEERS))]]
-    for cell, own in rates.items():
-        lines.append([cell.label, _thousands(own["eigenstream"]), *(_versus(cell, own, p) for p in PEERS)])
-    for label, cells in (("plain JSON and f32", [c for c in rates if c.plain]), ("all cells", list(rates))):
-        ratios = ([rates[c]["eigenstream"] / rates[c][p] for c in cells if p in rates[c]] for p in PEERS)
-        means = (f"{geometric_mean(column):.1f}x" if column else "" for column in ratios)
-        lines.append([f"Geometric mean, {label}", "", *means])
-    legend = (
-        "Thousands of records a second, and in brackets how many times as fast eigenstream is. "
-        "Bold is under the target; a dagger marks a loss."
-    )
-    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", legend])
+def _plain(results: Results) -> str:
+    cells = {cell: runs for cell, runs in results.items() if cell.plain}
+    rows = [
+        [
+            *(cell.label, f"{runs['eigenstream'].seconds:.0f} s", _rate(runs, "confluent")),
+            *(_ours(cell, runs, "eigenstream"), _ours(cell, runs, "drift-off")),
+            *(_for_cpu(runs), _rate(runs, "fetch")),
+        ]
+        for cell, runs in cells.items()
+    ]
+    means = [_mean(cells.values(), ratio) for ratio in (_ratio, lambda runs: _ratio(runs, "drift-off"), _cpu_ratio)]
+    head = ["Records", "Timed for", PEERS["confluent"], "eigenstream", "`--drift off`", "For each CPU-second"]
+    return _table([*head, "Only fetching"], rows and [*rows, ["Geometric mean", "", "", *means, ""]])
+
+
+def _others(results: Results) -> str:
+    cells = {cell: runs for cell, runs in results.items() if not cell.plain}
+    rows = [
+        [cell.label, _rate(runs, "confluent"), _ours(cell, runs, "eigenstream"), _for_cpu(runs)]
+        for cell, runs in cells.items()
+    ]
+    means = ["Geometric mean", "", _mean(cells.values(), _ratio), _mean(cells.values(), _cpu_ratio)]
+    return _table(["Records", PEERS["confluent"], "eigenstream", "For each CPU-second"], rows and [*rows, means])
+
+
+def _peers(results: Results) -> str:
+    def versus(runs: Runs, peer: str) -> str:
+        return f"{_rate(runs, peer)} ({runs['eigenstream'].rate / runs[peer].rate:.1f}x)" if peer in runs else ""
+
+    rows = [
+        [cell.label, _rate(runs, "eigenstream"), versus(runs, "quix"), versus(runs, "gram")]
+        for cell, runs in results.items()
+        if runs.keys() & {"quix", "gram"}
+    ]
+    return _table(["Records", "eigenstream", PEERS["quix"], PEERS["gram"]], rows)
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    lines = [head, ["---", *["---:"] * (len(head) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
+
+
+def _ratio(runs: Runs, name: str = "eigenstream") -> float | None:
+    return runs[name].rate / runs["confluent"].rate if runs.keys() >= {name, "confluent"} else None
+
+
+def _cpu_ratio(runs: Runs) -> float | None:
+    return runs["eigenstream"].cpu_rate / runs["confluent"].cpu_rate if "confluent" in runs else None
+
+
+def _mean(cells: Iterable[Runs], ratio: Callable[[Runs], float | None]) -> str:
+    ratios = list(filter(None, map(ratio, cells)))
+    return f"{geometric_mean(ratios):.1f}x" if ratios else ""
+
+
+def _ours(cell: Cell, runs: Runs, name: str) -> str:
+    if not (ratio := _ratio(runs, name)):
+        return _rate(runs, name)
+    return f"{_rate(runs, name)} ({f'**{ratio:.1f}x**' if ratio < cell.target else f'{ratio:.1f}x'})"
+
+
+def _for_cpu(runs: Runs) -> str:
+    ratio = _cpu_ratio(runs)
+    return _thousands(runs["eigenstream"].cpu_rate) + (f" ({ratio:.1f}x)" if ratio else "")
+
+
+def _rate(runs: Runs, name: str) -> str:
+    return _thousands(runs[name].rate) if name in runs else ""
 
 
 def _thousands(rate: float) -> str:
     return f"{rate / 1000:,.{1 if rate < 100_000 else 0}f}"
 
 
-def _versus(cell: Cell, rates: dict[str, float], peer: str) -> str:
-    if peer not in rates:
-        return ""
-    ratio = rates["eigenstream"] / rates[peer]
-    text = f"{ratio:.2f}x †" if ratio < 1 else f"{ratio:.1f}x"
-    return f"{_thousands(rates[peer])} ({f'**{text}**' if ratio < target(cell, peer) else text})"
-
-
-def chart(rates: Rates, path: Path) -> None:
+def chart(results: Results, path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    rates = {cell: {name: run.rate for name, run in own.items()} for cell, own in results.items()}
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "eigenstream", "font.size": 9}):
         figure = Figure(figsize=(8.5, 1.4 + 0.24 * len(rates)), layout="constrained")
         axes = figure.subplots()
@@ -75,7 +130,7 @@ def chart(rates: Rates, path: Path) -> None:
         ticks = [0.5, 1, 2, 3, 5, 10, 20, 50, 100]
         axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
         axes.set_xlim(min(left, 0.8), right)
-        axes.set_yticks(range(len(rates)), [cell.label for cell in rates])
+        axes.set_yticks(range(len(rates)), [cell.label.replace("`", "") for cell in rates])
         axes.set_ylim(len(rates) - 0.5, -0.5)
         axes.minorticks_off()
         axes.axvline(1, color="#444444", linewidth=1)

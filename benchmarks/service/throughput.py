@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -22,7 +23,11 @@ from tests.support.broker import Broker
 from tests.support.java_cluster import FAST_JVM
 from tests.support.secured_cluster import USER, Identity, SecuredCluster
 
-_FIRST_GUESS_BYTES_A_SECOND = 500e6
+# The first guess at the service's rate, by which a topic is filled: the lesser of these.
+_BYTES_A_SECOND, _VALUES_A_SECOND = 800e6, 200e6
+_SPARE = 1.25
+
+Contender = Callable[[Job], Run]
 
 
 def throughput(broker: Broker, options: Namespace) -> None:
@@ -30,22 +35,47 @@ def throughput(broker: Broker, options: Namespace) -> None:
     with ExitStack() as stack:
         contenders = {name: _contender(name, stack) for name in options.contenders}
         for cell in map(CELLS.__getitem__, options.cells):
-            started = time.monotonic()
+            started, seconds = time.monotonic(), _schedule(cell, options)
             with _route(broker, cell) as (admin, bootstrap, security), topic_for(admin, cell) as topic:
-                topic.fill(_FIRST_GUESS_BYTES_A_SECOND * (options.seconds + WARM_UP) / topic.record_bytes)
-                runs: dict[str, list[Run]] = {name: [] for name in contenders}
+                _first_fill(topic, options.seconds)
+                job = Job(cell, bootstrap, topic.name, topic.records, options.seconds, security)
+                if (longest := max(seconds.values())) > options.seconds:
+                    topic.fill(_SPARE * _full_run(run_ours, topic, job).rate * (longest + 2 * WARM_UP))
+                runs: dict[str, list[Run]] = {name: [] for name in seconds}
                 # Contenders take turns, so that a slow spell of the machine falls on all of them.
                 for _ in range(options.runs):
-                    for name, contender in contenders.items():
-                        runs[name].append(_full_run(contender, topic, bootstrap, security, options.seconds))
+                    for name, own in runs.items():
+                        least = 0.05 if name == "fetch" else 0.9 if seconds[name] > options.seconds else 2 / 3
+                        own.append(_full_run(contenders[name], topic, replace(job, seconds=seconds[name]), least))
             _record(options.results, cell, runs)
             rates = (f"{name} {statistics.median(r.rate for r in runs[name]):,.0f}" for name in runs)
             print(f"{cell.name}: {', '.join(rates)} ({time.monotonic() - started:.0f} s)", flush=True)
 
 
-def _contender(name: str, stack: ExitStack) -> Callable[[Job], Run]:
+def _schedule(cell: Cell, options: Namespace) -> dict[str, float]:
+    """How long each contender is timed on this cell. The peers do nothing at intervals, so they need no long run."""
+    ours = options.long_seconds if cell.headline else options.seconds
+    seconds = {"eigenstream": ours, "confluent": options.seconds}
+    if cell.plain:
+        seconds |= {"drift-off": ours, "fetch": options.seconds / 2}
+    if cell.headline or options.every_peer:
+        seconds |= {"quix": options.seconds, "gram": options.seconds}
+    if cell.form == "categories":  # The Gram sketch is as wide as the cell's features.
+        seconds.pop("gram", None)
+    return {name: seconds[name] for name in options.contenders if name in seconds}
+
+
+def _first_fill(topic: Topic, seconds: float) -> None:
+    rate = min(_BYTES_A_SECOND / topic.record_bytes, _VALUES_A_SECOND / topic.cell.features)
+    # Batches of one record take long to write.
+    topic.fill((rate / 2 if topic.cell.batch_records == 1 else rate) * (seconds + 2 * WARM_UP))
+
+
+def _contender(name: str, stack: ExitStack) -> Contender:
     if name == "eigenstream":
         return run_ours
+    if name == "drift-off":
+        return lambda job: run_ours(job, "--drift", "off")
     # One process per peer serves all its runs, and sleeps while the others are timed.
     process = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
     os.environ.update(MALLOC)
@@ -55,15 +85,11 @@ def _contender(name: str, stack: ExitStack) -> Callable[[Job], Run]:
     return lambda job: process.submit(run_peer, name, job).result()
 
 
-def _full_run(
-    contender: Callable[[Job], Run], topic: Topic, bootstrap: str, security: dict[str, str], seconds: float
-) -> Run:
-    """A run that the topic was too short for does not count: the topic grows and it is made again."""
-    while True:
-        run = contender(Job(topic.cell, bootstrap, topic.name, topic.records, seconds, security))
-        if run.seconds >= seconds * 2 / 3:
-            return run
-        topic.fill(max(1.3 * topic.records, run.rate * (seconds + 2 * WARM_UP)))
+def _full_run(contender: Contender, topic: Topic, job: Job, least: float = 2 / 3) -> Run:
+    """A run that lasted less than this share of its time does not count: the topic grows and it is made again."""
+    while (run := contender(replace(job, records=topic.records))).seconds < job.seconds * least:
+        topic.fill(max(1.5 * topic.records, _SPARE * run.rate * (job.seconds + 2 * WARM_UP) * least))
+    return run
 
 
 @contextmanager
@@ -89,8 +115,10 @@ def _route(broker: Broker, cell: Cell) -> Iterator[tuple[Broker, str, dict[str, 
 
 def _record(path: Path, cell: Cell, runs: dict[str, list[Run]]) -> None:
     results = json.loads(path.read_text()) if path.exists() else {}
-    results.setdefault(cell.name, {}).update(
-        {name: {"rates": [round(run.rate) for run in own], "setup": own[0].setup} for name, own in runs.items()}
-    )
+    results[cell.name] = {name: [_rounded(run) for run in own] for name, own in runs.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(results, indent=1) + "\n")
+
+
+def _rounded(run: Run) -> dict[str, object]:
+    return {key: value if key == "setup" else round(value, 1) for key, value in asdict(run).items()}

@@ -1,24 +1,23 @@
 """Fills a topic faster than any client can, by sending the same encoded batches again and again."""
 
-import socket
-import struct
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import cycle
 
 import numpy as np
+from crc32c import crc32c
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from benchmarks.service.cells import Cell
-from benchmarks.service.records import pool
+from benchmarks.service.records import BLANK, TRACING_HEADERS, filling, pool
+from benchmarks.service.wire import Link
 from tests.support.broker import Broker, unique_name
 from tests.support.record_batches import CODECS
 
-# librdkafka's defaults for a producer that has plenty to send.
-_BATCH_BYTES, _BATCH_RECORDS = 1_000_000, 10_000
-_PRODUCE, _VERSION = 0, 7
+_BATCH_BYTES = 1_000_000  # librdkafka's default
 _IN_FLIGHT = 16
+_CHECKSUM = slice(17, 21)  # of a batch, over all that follows it
 
 
 class Topic:
@@ -29,35 +28,22 @@ class Topic:
         self.name = broker.create_topic(cell.partitions, {"file.delete.delay.ms": 0}, unique_name("bench"))
         values = pool(cell)
         self.record_bytes = sum(map(len, values)) / len(values)
-        self._batches = cycle(list(_batches(values, cell)))
+        self._sources = [_endless(values[number :: cell.partitions], cell, number) for number in range(cell.partitions)]
 
     def fill(self, records: float) -> None:
         """Append until the topic holds at least this many, evenly over its partitions."""
-        host, port = self.broker.bootstrap.rsplit(":", 1)
-        with socket.create_connection((host, int(port))) as link, link.makefile("rb") as answers:
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with closing(Link(self.broker.bootstrap, self.name)) as link:
             unanswered = 0
             while self.records < records or unanswered:
                 if self.records < records and unanswered < _IN_FLIGHT:
-                    link.sendall(self._request())
-                    unanswered += 1
+                    batches, counts = zip(*map(next, self._sources), strict=True)
+                    link.produce(batches)
+                    self.records, unanswered = self.records + sum(counts), unanswered + 1
                 else:
-                    answers.read(int.from_bytes(answers.read(4)))
+                    link.answer()
                     unanswered -= 1
         if (held := sum(self.broker.end_offsets(self.name).values())) != self.records:
             raise RuntimeError(f"the broker took {held:,} of {self.records:,} records")
-
-    def _request(self) -> bytes:
-        """A Produce request with acks=1 and one batch for each partition."""
-        name = self.name.encode()
-        # Key, version, correlation id, no client id, no transaction, acks, timeout, topics, name length.
-        parts = [struct.pack(">hhihhhiih", _PRODUCE, _VERSION, 0, -1, -1, 1, 60_000, 1, len(name)), name]
-        parts.append(struct.pack(">i", self.cell.partitions))
-        for partition in range(self.cell.partitions):
-            batch, count = next(self._batches)
-            parts += [struct.pack(">ii", partition, len(batch)), batch]
-            self.records += count
-        return b"".join([struct.pack(">i", sum(map(len, parts))), *parts])
 
 
 @contextmanager
@@ -72,14 +58,34 @@ def topic_for(broker: Broker, cell: Cell) -> Iterator[Topic]:
             deleted.result()
 
 
+def _endless(values: list[bytes], cell: Cell, partition: int) -> Iterator[tuple[bytes, int]]:
+    """One partition's batches, each with its number of records."""
+    batches = list(_batches(values, cell))
+    if not cell.series:
+        yield from cycle(batches)
+    offset, letters = 0, values[0].count(BLANK.encode())
+    for batch, count, blanks in cycle([(batch, count, _blanks(batch, letters)) for batch, count in batches]):
+        data = np.frombuffer(batch, np.uint8).copy()
+        data[blanks] = filling(cell, partition, offset + np.arange(count))
+        data.data[_CHECKSUM] = crc32c(data[_CHECKSUM.stop :]).to_bytes(4)
+        yield data.tobytes(), count
+        offset += count
+
+
+def _blanks(batch: bytes, letters: int) -> np.ndarray:
+    """(records, letters): where the blanks are."""
+    pieces = batch.split(BLANK.encode() * letters)[:-1]
+    return (np.cumsum([len(piece) + letters for piece in pieces]) - letters)[:, None] + np.arange(letters)
+
+
 def _batches(values: list[bytes], cell: Cell) -> Iterator[tuple[bytes, int]]:
-    random, now, start = np.random.default_rng(11), int(time.time() * 1000), 0
+    now, start = int(time.time() * 1000), 0
+    headers = TRACING_HEADERS if cell.form == "avro-traced" else []
     while start < len(values):
-        most = random.integers(*cell.batch_records, endpoint=True) if cell.batch_records else _BATCH_RECORDS
         builder = DefaultRecordBatchBuilder(2, CODECS[cell.codec], False, -1, -1, -1, _BATCH_BYTES)
         count = 0
-        for value in values[start : start + most]:
-            if builder.append(count, now, None, value, []) is None:
+        for value in values[start : start + cell.batch_records]:
+            if builder.append(count, now, None, value, headers) is None:
                 break
             count += 1
         yield bytes(builder.build()), count
