@@ -24,7 +24,8 @@ _POSITIONS = _words("seq seqno sequence offset lsn uptime")
 _GAUGES = _words(
     "temp temperature pressure dp humidity level depth height weight mass speed rpm load usage used free available "
     "util utilization memory mem heap rss size length lag latency queue backlog co ppm ppb concentration voltage "
-    "volts current amps power flow price age wear vibration rate ratio percent pct gauge freq frequency hz"
+    "volts current amps power flow price age wear vibration rate ratio percent pct gauge freq frequency hz "
+    "income amount score population elevation"
 )
 _ID_OWNERS = (
     "user|session|device|order|customer|client|account|item|product|movie|event|message|msg|request|trace|span|host|"

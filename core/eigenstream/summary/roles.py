@@ -36,9 +36,10 @@ class _Trend:
         bounds, up, down = table[c.BOUNDS], table[c.BOUND_RISES], table[c.BOUND_FALLS]
         # It moved from the start: its first wait was not many times its usual one.
         prompt = table[c.WAIT] * moves <= 4 * (values - table[c.WAIT])
-        self.never_falls: Flags = prompt & (rises >= 24) & (rises >= 0.999 * moves)
-        """24 rises in a row do not happen by chance."""
-        self.seldom_falls: Flags = prompt & (rises >= 24) & (rises >= 0.99 * moves)
+        self.never_falls: Flags = prompt & (rises >= 256) & (rises >= 0.999 * moves)
+        """For longer than a growing series or a sorted table usually does."""
+        by_ones = (rises >= 24) & (table[c.MAXIMUM] - table[c.MINIMUM] <= rises)
+        self.seldom_falls: Flags = prompt & (by_ones | (rises >= 64)) & (rises >= 0.99 * moves)
         """As a counter that is reset now and then. Minutes, which wrap one time in 60, fall too often."""
         self.mostly_rises: Flags = prompt & (rises >= 5) & (rises >= 0.97 * moves)
         self.bounds_always_rise: Flags = (bounds >= 6) & (up >= 0.9 * bounds) & (table[c.STALLS] <= c.FIRST_BOUNDS // 4)

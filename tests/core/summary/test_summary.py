@@ -9,19 +9,7 @@ from eigenstream.summary.accumulator import Accumulator
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.summary.summary import Summary
 from tests.support.planted import grouped, in_wild_units
-
-
-def summary_of(rows, weights=None, times=None, **config):
-    accumulator = Accumulator(SummaryConfig(**config))
-    accumulator.add(rows, weights, times)
-    return accumulator.summary()
-
-
-def merged(summaries):
-    whole = summaries[0].copy()
-    for other in summaries[1:]:
-        whole.merge(other)
-    return whole
+from tests.support.summaries import merged, summary_of
 
 
 def correlation(rows, weights):
@@ -74,12 +62,27 @@ def test_the_published_bound_is_true_across_partitions(order, half_life, m):
     assert spectrum.error_bound < m
 
 
-def test_a_missing_value_adds_no_deviation():
-    rng = np.random.default_rng(0)
-    rows = np.where(rng.random((100, 5)) < 0.3, np.nan, rng.normal(3, size=(100, 5)))
-    summary, deviations = summary_of(rows), np.nan_to_num(rows - np.nanmean(rows, axis=0))
-    np.testing.assert_allclose(summary.gram, deviations.T @ deviations, atol=1e-11)
-    np.testing.assert_allclose(summary.observed, (rows == rows).sum(axis=0))
+@pytest.mark.parametrize("m", [40, 300])
+def test_partitions_with_their_columns_in_different_orders_merge_within_a_true_bound(m):
+    rng = np.random.default_rng(m)
+    rows = in_wild_units(rng, grouped(rng, 1800, m))
+    orders = [rng.permutation(m) for _ in range(3)]
+    parts = [summary_of(rows[p::3][:, order], sketch_size=8, block_size=256) for p, order in enumerate(orders)]
+    aligned = [part.reindexed(order, m) for part, order in zip(parts, orders, strict=True)]
+    np.testing.assert_allclose(aligned[0].error[orders[0]], parts[0].error, rtol=1e-9)
+    assert aligned[0].error.all()
+    spectrum = spectrum_of(merged(aligned))
+    lost = np.linalg.eigvalsh(np.corrcoef(rows.T) - spectrum.covariance())
+    assert -1e-9 < lost[0] < lost[-1] <= spectrum.error_bound + 1e-9 < m / 4
+
+
+@pytest.mark.parametrize(("m", "size"), [(20, None), (300, 8)])
+def test_a_summary_restricted_to_some_columns_keeps_their_scatter_and_bound(m, size):
+    rows, columns = grouped(np.random.default_rng(m), 600, m, size=4), np.array([1, 4, 5, 17])
+    narrow = summary_of(rows, sketch_size=size).restricted(columns)
+    spectrum = spectrum_of(narrow)
+    assert np.linalg.norm(np.corrcoef(rows[:, columns].T) - spectrum.covariance(), 2) <= spectrum.error_bound + 1e-9
+    np.testing.assert_allclose(narrow.mean, rows[:, columns].mean(axis=0))
 
 
 def test_a_column_of_a_tenth_stays_constant_through_blocks_and_merges():
@@ -114,7 +117,7 @@ def test_a_stream_that_widens_past_the_lossless_limit_starts_shrinking_within_it
     assert np.linalg.norm(np.corrcoef(filled.T) - spectrum.covariance(), 2) <= spectrum.error_bound
 
 
-RECIPES = [
+CONFIGS = [
     SummaryConfig(),
     SummaryConfig(sketch_size=4, half_life=50),
     SummaryConfig(classic=True),
@@ -123,10 +126,11 @@ RECIPES = [
 
 
 @pytest.mark.parametrize("m", [6, 300])
-@pytest.mark.parametrize("config", RECIPES)
+@pytest.mark.parametrize("config", CONFIGS)
 def test_neither_calls_nor_looks_nor_restores_change_a_bit(config, m):
     rng = np.random.default_rng(5)
     rows, weights, times = rng.normal(size=(1000, m)), rng.random(1000), rng.uniform(0, 200, 1000)
+    rows[rng.random(1000) < 0.1, 1], rows[300:, 2][::7] = np.nan, -999
     given = rows.copy()
     calm, restless = Accumulator(config), Accumulator(config)
     calm.add(given, weights, times)
