@@ -101,7 +101,8 @@ def _pool_of(files: Iterable[FileDescriptorProto]) -> DescriptorPool:
     def add(name: str) -> None:
         if name not in added:
             added.add(name)
-            file = given[name] if name in given else _built_in(name)
+            # Confluent's types are defined once, however many of its files are imported or given.
+            file = given[name] if name in given and not name.startswith("confluent/") else _built_in(name)
             for imported in file.dependency:
                 add(imported)
             pool.AddSerializedFile(file.SerializeToString())

@@ -1,5 +1,6 @@
 """Protobuf as Confluent's own serializer writes it, and with a file of descriptors."""
 
+import base64
 import json
 from datetime import UTC, date, datetime
 
@@ -66,6 +67,18 @@ def test_a_nested_type_is_named_by_several_indexes(server):
     messages = list(serialized(server, [class_of("Outer.B", file)(b=4)]))
     assert documents(messages, client(server), format="protobuf") == [{"b": 4}]
     assert refusal(messages[0].value[:5] + b"\x02\x12", client(server), format="protobuf") == "not_protobuf"
+
+
+def test_a_descriptor_that_a_registry_made_from_text_may_have_relative_names(server):
+    imports = ["confluent/meta.proto", "confluent/type/decimal.proto"]
+    file = file_of(imports=imports, Row="Point place; Mode mode; confluent.type.Decimal price", Point="float x")
+    message = class_of("Row", file)(place={"x": 2}, mode=1).SerializeToString()
+    for field in file.message_type[0].field:
+        field.type_name = field.type_name.removeprefix(".plant").removeprefix(".")
+        field.ClearField("type")
+    frame = server.register_text(base64.b64encode(file.SerializeToString()).decode(), schemaType="PROTOBUF")
+    found = documents([frame + b"\0" + message], client(server), format="protobuf")
+    assert found == [{"place": {"x": 2}, "mode": "RUN", "price": None}]
 
 
 def test_a_registry_that_gives_only_proto_text_is_told_apart_from_bad_records(server):
