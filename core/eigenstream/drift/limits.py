@@ -1,100 +1,65 @@
-"""How far each feature of a window may stray from the baseline."""
+"""The constants that decide what is an alarm, each with its reason. docs/drift.md gives what they achieve."""
 
-import numpy as np
+STRICTNESS = {"low": 1.5, "normal": 1.0, "high": 0.75}
+"""What each sensitivity multiplies the limits by."""
 
-from eigenstream.arrays import Floats
-from eigenstream.drift.baseline import Baseline
-from eigenstream.drift.totals import Totals
-from eigenstream.summary.summary import Summary
+MEMORY = 65_536
+"""The most records that a baseline weighs, so that it follows changes too slow to alarm."""
+LEAST_MEMORY = 1024
+"""A half-life never leaves a baseline fewer records than this, since limits widen as it shrinks."""
+ARMED = 256
+"""The records that a limit must rest on before it is used."""
 
-_LEAST_RESIDUAL = 0.01
-_ORDINARY_PEAK = 25.0  # Five standard deviations.
-_STUCK_MOVES = 12
-_LARGEST_SCORE = 1e12
+# The jump test: one feature far from its own running average.
+AVERAGE_WEIGHT = 0.1
+"""The running average follows about ten records."""
+JUMP_LIMIT, SLOW_JUMP_LIMIT = 4.0, 6.5
+"""In standard deviations of a jump. Independent values pass the first four times running less than once in 10^15
+records. A slow feature stays wherever it gets to, so it needs a limit that is as rare to pass once."""
+FAR_RECORDS = 4
+"""Fewer records beyond the limit are outliers, not a change."""
+ORDINARY = 2.5
+"""Within this many units of its centre, a feature is where it often is, however it got there."""
 
+# The vector test: the Mahalanobis distance of a record's levels and jumps.
+RIDGE = 0.2
+"""Added to each variance, so that features which have always agreed may differ a little."""
+TAIL = 10.0
+"""A spiky feature is scaled so that the spikes it is known to have measure no more than this."""
+COMPRESSION = 6.0
+"""Values are compressed to below this size, so that many features a little off outweigh one far off."""
+USUAL_SHARE = 0.99
+VECTOR_LIMIT = 1.7
+"""The limit, as a multiple of the score that `USUAL_SHARE` of the series' own records stay under."""
+SLOW_SERIES = 0.1
+"""Where features owe this share of their variance to slow movement, one odd record shows an odd state and alarms."""
+INDEPENDENT_RECORDS = 3
+"""Otherwise records are independent draws, one of which proves nothing, and this many in a row must be odd."""
+THOROUGH_VALUES = 1 << 22
+THINNING = 8
+"""After `THOROUGH_VALUES` values a series gets the vector test on one record in this many, and on each after an odd
+one. It is the only test whose cost is more than a few operations a value."""
 
-def judge(baseline: Baseline, window: Totals, merged: Summary) -> Floats:
-    """(m,) each feature's ratio to its limit in the window; above 1 is over the limit."""
-    # A feature that the window or the baseline lacks gives 0 / 0, and is not judged.
-    with np.errstate(all="ignore"):
-        tests = _Comparison(baseline, window, merged)
-        spread, relation = tests.spread(), tests.relation()
-        # A feature that moves upsets its relatives' residuals as much as its own, but only it fails twice.
-        scores = np.where(np.minimum(spread, relation) > 1, spread + relation, np.fmax(spread, relation))
-        scores = np.where(baseline.constant, tests.departure(), scores)
-        scores[np.isinf(baseline.peak_of(merged))] = _LARGEST_SCORE
-        scores = np.minimum(np.nan_to_num(scores), _LARGEST_SCORE) + tests.stillness()
-    return np.where(tests.presence > 1e-9, scores, 0.0)
+# The block tests: a CUSUM on each statistic of a block.
+EVIDENCE = 18.0
+"""The logarithm of the blocks between false alarms of one CUSUM, by Bernstein's inequality: a hundred CUSUMs then
+raise about one in twenty million records."""
+LEAST_BLOCKS = 3
+"""No fewer blocks raise an alarm, so that a burst of outliers does not."""
+LEAST_ALLOWANCE = 0.6
+"""In standard deviations of a block's mean. For independent records it ignores shifts below a tenth of theirs."""
+WANDER = 6.0
+"""Slow movement does not average out, so a shift must exceed this many of its standard deviations."""
+SUSPECT = 0.3
+"""With this share of the evidence for an alarm, a feature's records are kept out of its baseline."""
+CLIP, LEVEL_CLIP = 6.0, 8.0
+"""In units: where values are clipped before they are learnt, and before they enter a block's statistics."""
 
-
-class _Comparison:
-    """One window beside the baseline. Each test gives (m,) ratios to a limit."""
-
-    def __init__(self, baseline: Baseline, window: Totals, merged: Summary) -> None:
-        self.baseline, self.window = baseline, window
-        self.weight = window.weights.sum()
-        self.presence = window.observed / self.weight
-        self.observations = self.presence * window.records.sum()
-
-        # The baseline's partitions, mixed as in this window, are what a lump of one of them should look like.
-        mix = window.weights / self.weight
-        self.usual_presence, self.usual_energy, self.usual_residual = baseline.shares @ baseline.levels
-        self.mixed_presence, self.mixed_energy, self.mixed_residual = mix @ baseline.levels
-        self.rows = 1 / np.sum(mix**2 / window.effective)
-        self.baseline_rows = 1 / np.sum(mix**2 / baseline.effective)
-
-        seen = np.maximum(self.presence * self.rows, 1.0)
-        baseline_seen = self.baseline_rows * np.minimum(self.mixed_presence, self.usual_presence)
-        # The share of the records that may be extreme by chance, and unknown to the baseline by chance.
-        self.chance = 4 / seen + 16 / baseline_seen
-        # A slow sensor holds one level for a whole window, and a short baseline has seen few of its levels.
-        self.room = 2 + 25 * baseline.slowness * (1 + 24 / baseline.samples)
-        # Heavy tails keep setting records, so the worst two values do not count beyond the old record.
-        self.new_extremes = 2 * np.maximum(baseline.peak_of(merged) - baseline.peak, 0.0) / seen
-
-    def spread(self) -> Floats:
-        """The mean z squared: a feature has moved, or varies more."""
-        energy = np.maximum(self.window.energy / self.window.observed - self.new_extremes, 0.0)
-        expected = np.fmax(self.usual_energy / self.usual_presence, self.mixed_energy / self.mixed_presence)
-        ratio: Floats = energy / (expected * self.room + self.baseline.peak * self.chance)
-        return ratio
-
-    def relation(self) -> Floats:
-        """The mean squared residual: a feature no longer follows its relatives."""
-        baseline = self.baseline
-        loadings = np.abs(baseline.directions, dtype=float)
-        squares = loadings**2
-        leverage = squares.sum(axis=0)
-        extremes = np.maximum(1 - 2 * leverage, 0.0) * self.new_extremes + squares @ self.new_extremes @ squares
-        residual = self.window.residual / self.weight - extremes
-
-        expected = np.maximum(np.maximum(self.usual_residual, self.mixed_residual), _LEAST_RESIDUAL)
-        # A few records in which near-copies disagree, or one of them is extreme or missing.
-        rare = np.maximum(baseline.peak - _ORDINARY_PEAK, 0.0)
-        smooth = (self.usual_presence > 1 - 1e-6) & (baseline.move_rate > 0)
-        odd = np.where(smooth, rare, baseline.peak)
-        allowed = expected * (self.room + (6 + rare) * self.chance)
-        allowed += (1 - leverage) * (4 + np.maximum(odd, squares @ odd @ squares)) * self.chance / 4
-        # Directions fit the records that they came from better than later ones.
-        allowed += leverage * np.count_nonzero(leverage) / baseline.samples
-        # A feature that is missing more or less often than before shifts its relatives' residuals.
-        change = np.maximum(np.abs(self.presence - self.mixed_presence) - 1 / np.sqrt(self.rows), 0.0)
-        allowed += change + (loadings @ np.sqrt(change) @ loadings) ** 2
-        return np.where(leverage > 0, residual / allowed, 0.0)
-
-    def departure(self) -> Floats:
-        """For a constant, which has no spread to compare with: the share of records with another value."""
-        window = self.window
-        # The first is exact for a step to a new level; the second suits noise around the old one.
-        stepped = window.deviation / window.energy * (window.deviation / window.observed)
-        stepped = np.where(window.energy > 0, stepped, 0.0)
-        ratio: Floats = np.fmax(stepped, window.moves / 2 / self.observations) / self.chance
-        return ratio
-
-    def stillness(self) -> Floats:
-        """Over 1 for a feature that always moved and now does not, and otherwise 0."""
-        moves = self.window.moves
-        missed = self.baseline.move_rate * self.observations / (_STUCK_MOVES * (1 + moves))
-        # Reaching the value at which a sensor sticks takes one move in each partition.
-        stuck = (moves <= len(self.window.records)) & (missed > 1)
-        return np.where(stuck, np.minimum(missed, 4.0), 0.0)
+# Episodes.
+CALM_RECORDS = 16
+"""Alarms closer together than this are one episode."""
+ACCEPT_AFTER = 4096
+ACCEPT_SHARE = 16
+"""A change is accepted once it has lasted `ACCEPT_AFTER` records, and this fraction of the series' life."""
+LEAST_RETURNS = 32
+"""A series can fall silent once it has come back this often after other series' records."""

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from eigenstream_service.pipeline.drift.part import DriftPart, Reference
 from eigenstream_service.pipeline.stages import Part
 
-PARTS: tuple[type[Part[Any]], ...] = ()
+__all__ = ["PARTS", "DriftPart", "Reference"]
+
+PARTS: tuple[type[Part[Any]], ...] = (DriftPart,)

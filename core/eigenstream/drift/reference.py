@@ -1,0 +1,256 @@
+"""Baselines from a table of normal records. They never age, and learn nothing from the stream that they judge."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import lfilter
+
+from eigenstream.arrays import Floats
+from eigenstream.drift import layout as at
+from eigenstream.drift import limits, saved
+from eigenstream.drift.baselines import Baselines, Moments
+from eigenstream.drift.blocks import score_limit
+from eigenstream.drift.categories import Categories
+from eigenstream.drift.detector import Detector, Options
+from eigenstream.drift.layout import BLOCK
+from eigenstream.drift.records import Membership, Records, Texts
+from eigenstream.drift.screening import ROLE_RECORDS, Screening
+
+LEAST_RECORDS = 2 * BLOCK
+"""Fewer records cannot show how blocks vary."""
+_LEAST_SERIES_RECORDS = 16
+"""A series with fewer records in the reference is judged like one that has none."""
+_OWN_LIMITS = 512
+"""A series with this many has limits of its own. Shorter ones have their own means, and pool the rest."""
+_CALIBRATION_RECORDS = 1024
+"""Fewer records are read several times, so that they are cut into blocks at many places."""
+_KEPT_VALUES, _RUN = 1 << 24, 256
+"""A larger table is thinned to this many values, in runs of records that keep their order."""
+_EVERYONE = 0
+
+Indices = NDArray[np.intp]
+
+
+class Reference:
+    """What a table shows of each of its series, and of them all together.
+
+    Raises:
+        ValueError: The table has too few records, or nothing to watch.
+    """
+
+    def __init__(self, options: Options, table: Iterable[Records]) -> None:
+        self._options, kept = options, _Kept(table)
+        if len(kept.values) < LEAST_RECORDS:
+            raise ValueError(f"a reference needs at least {LEAST_RECORDS} records, and this has {len(kept.values)}")
+        self._calibrator = Detector(options)
+        self._categories, self._lanes = kept.categories, kept.lanes
+        self._values = self._screened(kept)
+        if not self._values.shape[1] and not self._categories:
+            raise ValueError("the reference has no measurements and no categories")
+
+        order = np.argsort(kept.series, kind="stable")
+        members = dict(
+            zip(kept.keys, np.split(order, np.bincount(kept.series, minlength=len(kept.keys)).cumsum()), strict=False)
+        )
+        members = members if len(members) > 1 else {}
+        long = {key: rows for key, rows in members.items() if len(rows) >= _OWN_LIMITS}
+        short = {key: rows for key, rows in members.items() if _LEAST_SERIES_RECORDS <= len(rows) < _OWN_LIMITS}
+        short = short if sum(map(len, short.values())) >= LEAST_RECORDS else {}
+        groups = [(self._values[rows], rows) for rows in map(_thinned, (order, *long.values()))]
+        own = _own_moments([self._values[rows] for rows in short.values()])
+        if short:
+            pooled = [_standardised(self._values[rows], each) for rows, each in zip(short.values(), own, strict=True)]
+            groups.append((np.concatenate(pooled), np.concatenate(list(short.values()))))
+        pooled_moments = self._calibrate(groups)
+        self._slots = {key: slot for slot, key in enumerate([*long, *short], 1)}
+        self._give_short_series(len(long) + 1, own, pooled_moments)
+        if members:
+            # A series that the reference does not know may differ from the rest for good, as they do from each other.
+            self._calibrator.baselines.cusums["step"][_EVERYONE] = 0
+            self._calibrator.baselines.shares["step"][_EVERYONE] = 0
+        self._templates, self._blank = self._calibrator.baselines, self._without_series()
+        digest = hashlib.sha256(repr((self._calibrator.names, self._categories, list(self._slots))).encode())
+        digest.update(self._values.tobytes() + self._lanes.tobytes())
+        self.digest = digest.hexdigest()
+        del self._values, self._lanes, self._calibrator
+
+    def detector(self) -> Detector:
+        """A new detector that judges against this reference."""
+        detector, _ = saved.from_bytes(self._blank, self._options)
+        detector.reference = self
+        return detector
+
+    def start(self, baselines: Baselines, keys: Mapping[int, str | None]) -> None:
+        """Put the baseline for each key in its slot."""
+        sources = [self._slots.get(key, _EVERYONE) for key in keys.values()]
+        baselines.assign(np.array(list(keys), np.intp), self._templates, np.array(sources, np.intp))
+
+    def _screened(self, kept: "_Kept") -> Floats:
+        """The measurements, with markers as NaN. The calibrator is set to watch them."""
+        screening = Screening(self._options.spike_limit, self._options.pinned)
+        screening.widen(len(kept.names))
+        screening.screen(kept.values[: 16 * ROLE_RECORDS], kept.names, kept.sparse)
+        values = np.where(kept.values == screening.markers, np.nan, kept.values)
+        watched = ~screening.unwatched & (np.count_nonzero(values == values, axis=0) >= _LEAST_SERIES_RECORDS)
+        watched &= np.array([not self._options.skipped(name) for name in kept.names], np.bool_)
+        calibrator = self._calibrator
+        calibrator.categories = Categories(self._categories)
+        calibrator.widen(tuple(name for name, on in zip(kept.names, watched, strict=True) if on))
+        calibrator.screening.markers[: len(calibrator.names)] = screening.markers[watched]
+        calibrator.screening.settled[:] = True
+        self._sparse = frozenset(name for name, on in zip(kept.names, kept.sparse, strict=True) if on)
+        return values[:, watched]
+
+    def _calibrate(self, groups: list[tuple[Floats, Indices]]) -> Moments:
+        """Learn limits for each group, in the slot of its number. Gives the last one's moments.
+
+        A first pass samples the records for the shared model, and a second sees how the tests behave under it.
+        """
+        calibrator, stream = self._calibrator, self._calibrator.stream
+        strictness, moments = float(stream["strictness"]), [_moments(values) for values, _ in groups]
+        stream["mode"] = at.CALIBRATING
+        calibrator.occupy({slot: str(slot) for slot in range(len(groups))})
+        calibrator.relations.make_room(len(calibrator.names), limits.MEMORY)
+        for fitted in (False, True):
+            calibrator.baselines = Baselines.blank(len(groups), *calibrator.baselines.size[1:])
+            stream["next_fit"] = np.iinfo(np.int64).max
+            for slot, (values, rows) in enumerate(groups):
+                calibrator.baselines.set_moments(slot, moments[slot], strictness)
+                calibrator.baselines.series["width"][slot] = np.count_nonzero(moments[slot].rows)
+                calibrator.add(self._calibration_records(slot, values, rows))
+            if not fitted:
+                calibrator.fit_relations()
+
+        baselines = calibrator.baselines
+        for slot, (values, _) in enumerate(groups):
+            for cusums in (baselines.cusums, baselines.joints, baselines.shares):
+                cusums["count"][slot] = np.minimum(cusums["count"][slot], len(values) / BLOCK)
+            series = baselines.series[slot].copy()
+            baselines.series[slot] = 0
+            for name in ("width", "slowness", "usual_score"):
+                baselines.series[name][slot] = series[name]
+            baselines.series["score_limit"][slot] = score_limit(series["usual_score"], float(len(values)), strictness)
+        baselines.features["lately_bins"], baselines.features["previous"] = 0, np.nan
+        return moments[-1]
+
+    def _calibration_records(self, slot: int, values: Floats, rows: Indices) -> Records:
+        """Whole blocks of a group. Where it is read again it is read backwards, so that it makes no jump."""
+        count = max(len(values), _CALIBRATION_RECORDS) // BLOCK * BLOCK
+        order = np.resize(np.r_[: len(values), len(values) - 2 : 0 : -1], count)
+        categories = {
+            name: Texts(self._lanes[rows[order], field].astype(np.int32) - at.OTHER, texts)
+            for field, (name, texts) in enumerate(self._categories.items())
+        }
+        series = Membership(np.full(count, slot, np.int32), np.zeros(count, np.bool_), [])
+        return Records(self._calibrator.names, values[order], np.arange(count), np.zeros(count), categories, series)
+
+    def _give_short_series(self, first: int, own: list[Moments], pooled: Moments) -> None:
+        """Copy the pooled limits, which are in slot `first`, to each short series, around its own means."""
+        baselines = self._calibrator.baselines = self._calibrator.baselines.grown(first + len(own), 0, 0)
+        if own:
+            baselines.assign(slice(first, first + len(own)), baselines, np.full(len(own), first))
+        for slot, each in enumerate(own, first):
+            moments = each._replace(sd=each.sd * pooled.sd, jitter=pooled.jitter, reach=pooled.reach)
+            baselines.set_moments(slot, moments, float(self._calibrator.stream["strictness"]))
+
+    def _without_series(self) -> bytes:
+        """A detector that has the shared model and has had no record."""
+        calibrator, detector = self._calibrator, Detector(self._options)
+        detector.categories = Categories(self._categories)
+        detector.widen(calibrator.names)
+        detector.relations, detector.stream["mode"] = calibrator.relations, at.REFERENCE
+        detector.relations.sample = detector.relations.sample[:0]
+        detector.screening.markers, detector.screening.settled = (
+            calibrator.screening.markers,
+            calibrator.screening.settled,
+        )
+        detector.screening.make_room(len(detector.names))
+        detector.zero_if_absent = self._sparse
+        return saved.to_bytes(detector)
+
+
+class _Kept:
+    """The records of a table that are kept, as one array each of values, category lanes and series numbers."""
+
+    def __init__(self, table: Iterable[Records]) -> None:
+        categories, keys = Categories(), dict[str | None, int]()
+        pieces: list[tuple[Indices, Floats, NDArray[np.uint8], Indices]] = []
+        seen, stride, size, last = 0, 1, 0, Records((), np.zeros((0, 0)), np.zeros(0, np.int64), np.zeros(0))
+        for last in filter(lambda records: len(records.values), table):
+            count = len(last.values)
+            categories.admit(last.categories)
+            slots, places = np.unique(last.series.slots if last.series else np.zeros(count, int), return_inverse=True)
+            numbers = [keys.setdefault(last.series.keys[slot] if last.series else None, len(keys)) for slot in slots]
+            runs = np.arange(seen, seen + count) // _RUN
+            piece = runs, last.values, categories.lanes(last.categories, count), np.array(numbers)[places]
+            pieces.append(tuple(each[runs % stride == 0] for each in piece))
+            seen, size = seen + count, size + len(pieces[-1][0])
+            while size * (len(last.names) + 1) > _KEPT_VALUES and size > _CALIBRATION_RECORDS:
+                stride *= 2
+                pieces = [tuple(each[piece[0] % stride == 0] for each in piece) for piece in pieces]
+                size = sum(len(piece[0]) for piece in pieces)
+
+        self.names, self.keys = last.names, list(keys)
+        self.sparse = np.zeros(len(self.names), np.bool_) if last.sparse is None else last.sparse
+        self.values = np.tile(np.where(self.sparse, 0.0, np.nan), (size, 1))
+        lanes, self.series = np.full((size, len(categories.values)), at.ABSENT, np.uint8), np.zeros(size, np.intp)
+        start = 0
+        for _, values, some_lanes, series in pieces:
+            rows = slice(start, start := start + len(values))
+            self.values[rows, : values.shape[1]], lanes[rows, : some_lanes.shape[1]] = values, some_lanes
+            self.series[rows] = series
+        # Text in which most values are new is an id, which a short table is too short to show otherwise.
+        real = [
+            name in last.categories and len(last.categories[name].vocabulary) <= seen / 2 for name in categories.values
+        ]
+        self.categories = {name: texts for (name, texts), on in zip(categories.values.items(), real, strict=True) if on}
+        self.lanes = lanes[:, np.array(real, np.bool_)]
+
+
+def _thinned(rows: Indices) -> Indices:
+    """No more rows than a baseline weighs, in runs from all over the table."""
+    return rows[np.arange(len(rows)) // _RUN % -(-len(rows) // limits.MEMORY) == 0]
+
+
+def _moments(values: Floats) -> Moments:
+    """Of (n, m) values. Each column's highest and lowest are pulled in, so that no one record sets a limit."""
+    present = values == values
+    rows, columns = present.sum(axis=0), np.arange(values.shape[1])
+    ordered = np.sort(values, axis=0)
+    values = np.clip(values, ordered[1], ordered[np.maximum(rows - 2, 1), columns])
+    rows = np.where(rows >= 3, rows, 0)
+    origin = np.nan_to_num(ordered[1])
+    deviations = np.where(present & (rows > 0), values - origin, 0.0)
+    shift = deviations.sum(axis=0) / np.maximum(rows, 1)
+    deviations = (deviations - shift) * present
+    sd = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / np.maximum(rows - 1, 1))
+    z = deviations / np.where(sd > 0, sd, 1.0)
+    if not present.all():
+        z = z[np.maximum.accumulate(present * np.arange(len(z))[:, None], axis=0), columns]
+    weight = limits.AVERAGE_WEIGHT
+    jumps = (z - z[0] - lfilter([0, weight], [1, weight - 1], z - z[0], axis=0)) * present
+    jitter = np.einsum("ij,ij->j", jumps, jumps) / np.maximum(rows, 1)
+    return Moments(rows.astype(np.float64), origin + shift, sd, jitter, np.abs(jumps).max(axis=0))
+
+
+def _own_moments(groups: list[Floats]) -> list[Moments]:
+    """The moments of short series. Each takes their median spread, unless its own differs by more than chance."""
+    own = [_moments(values) for values in groups]
+    if not own:
+        return []
+    spreads = np.ma.masked_array([each.sd for each in own], [each.sd == 0 for each in own])
+    usual = np.ma.median(spreads, axis=0).filled(0.0)
+
+    def spread(each: Moments) -> Floats:
+        # Four standard errors of the logarithm of a standard deviation.
+        factor = np.exp(4 / np.sqrt(2 * np.maximum(each.rows, 1)))
+        return np.where((each.sd > usual * factor) | ((each.sd > 0) & (each.sd < usual / factor)), each.sd, usual)
+
+    return [each._replace(sd=spread(each)) for each in own]
+
+
+def _standardised(values: Floats, moments: Moments) -> Floats:
+    z: Floats = np.where(moments.rows > 0, values - moments.mean, np.nan) / np.where(moments.sd > 0, moments.sd, np.inf)
+    return z
