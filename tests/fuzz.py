@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the code that reads bytes, with the kernels' bounds checks on. CI does not run it.
 
-    uv run --with atheris python -m tests.fuzz json|avro|floats|batches -max_total_time=300
+    uv run --with atheris python -m tests.fuzz json|floats|avro|protobuf|msgpack|batches -max_total_time=300
 
 The fuzzer's bytes choose a seeded stream and then edit its messages, so that they reach kernels that have learnt
 a layout. Any crash, read out of bounds, or disagreement with the general decoder ends the run.
@@ -8,27 +8,32 @@ a layout. Any crash, read out of bounds, or disagreement with the general decode
 
 import os
 import random
+import re
 import struct
 import sys
 import tempfile
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import atheris
+import msgspec
 
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=tempfile.mkdtemp(prefix="eigenstream-fuzz-"))
 
 # Numba cannot compile instrumented functions, so the guidance comes from the Python around the kernels.
-GUIDING = ("admission", "avro", "columns", "decoder", "documents", "envelopes", "flatten", "opening", "sink")
+GUIDING = re.compile(r"eigenstream\.fields\.|eigenstream_service\.(decode\.(?!kernels)|kafka\.batches\.(fetch|unpack))")
 
-from eigenstream_service import decode  # noqa: E402
-from eigenstream_service.kafka.batches import fetch, unpack  # noqa: E402
+from eigenstream_service.kafka.batches import unpack  # noqa: E402
 from tests.service.decode import generate, generate_avro  # noqa: E402
+from tests.service.decode.formats import generate_protobuf, rewriting  # noqa: E402
+from tests.service.decode.formats.test_rewriting import any_msgpack  # noqa: E402
 from tests.service.decode.harness import as_record, assert_paths_agree  # noqa: E402
 from tests.service.kafka.batches import fuzz as batches  # noqa: E402
 from tests.support.record_batches import altered  # noqa: E402
 
 LEARNT_FROM = 24
+BINARY = ("avro", "protobuf", "msgpack")
 
 
 def edited(value, source):
@@ -45,6 +50,13 @@ def stream(kind, seed):
     if kind == "avro":
         messages, registry, flags = generate_avro.stream(rng, LEARNT_FROM)
         return messages, registry, flags | {"format": "avro"}
+    if kind == "protobuf":
+        file = generate_protobuf.any_file(rng)
+        rows = (generate_protobuf.filled(rng, generate_protobuf.class_of("Row", file)()) for _ in range(LEARNT_FROM))
+        flags = generate_protobuf.described(Path(tempfile.mkdtemp(dir=os.environ["NUMBA_CACHE_DIR"])), file)
+        return [row.SerializeToString() for row in rows], None, flags
+    if kind == "msgpack":
+        return [msgspec.msgpack.encode(any_msgpack(rng, 1)) for _ in range(LEARNT_FROM)], None, {"format": kind}
     if kind == "json":
         messages, flags = generate.stream(rng, LEARNT_FROM)
         return messages, None, flags
@@ -55,11 +67,14 @@ def stream(kind, seed):
 
 
 def decoders(kind, source):
+    """A binary format is checked twice: its kernel's text against its documents, and then the rows."""
     messages, registry, flags = stream(kind, source.ConsumeIntInRange(0, 255))
     records = [as_record(message, 0) for message in messages]
     while source.remaining_bytes():
         record = source.PickValueInList(records)
         records.append(replace(record, value=edited(record.value, source)))
+    if kind in BINARY:
+        rewriting.count_rewritten(rewriting.encoding_of(registry, **flags), records[LEARNT_FROM:])
     assert_paths_agree(records, registry, **flags)
 
 
@@ -80,7 +95,7 @@ def guide_by(*modules):
 
 if __name__ == "__main__":
     kind = sys.argv.pop(1)
-    target = {"json": decoders, "avro": decoders, "floats": decoders, "batches": unpacker}[kind]
-    guide_by(fetch, unpack, *(getattr(decode, name) for name in GUIDING))
+    target = (dict.fromkeys(("json", "floats", *BINARY), decoders) | {"batches": unpacker})[kind]
+    guide_by(*(module for name, module in list(sys.modules.items()) if GUIDING.match(name)))
     atheris.Setup(sys.argv, lambda data: target(kind, atheris.FuzzedDataProvider(data)))
     atheris.Fuzz()

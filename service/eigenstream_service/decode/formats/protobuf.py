@@ -73,7 +73,10 @@ class Documents:
 
     def document(self, message: Message) -> Any:
         self._values = 0
-        return self._message(message)
+        try:
+            return self._message(message)
+        except UnicodeError:  # proto2 parses such a key, but cannot look it up
+            raise RefusalError(Reason.NOT_PROTOBUF, "The key of a map is not UTF-8.") from None
 
     def key(self, field: Field) -> str:
         return field.name

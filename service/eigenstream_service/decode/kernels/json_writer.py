@@ -36,6 +36,7 @@ _LONGEST_DECIMAL = 32  # bytes, which hold 76 digits
 
 COMMA, QUOTE, COLON = list(b',":')
 _BACKSLASH, _ZERO, _MINUS, _EXPONENT, _CLOSE_OBJECT = list(b"\\0-e}")
+_EACH = 0x0101010101010101  # a 1 in each byte of a word
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _NULL, _TRUE, _FALSE, _NAN, _INFINITY, _HEX_START, _DATE_START = (
     int.from_bytes(text, "little") for text in (b"null,", b"true,", b"false,", b"NaN", b"Infinity", b'"0x', b'{"$date"')
@@ -200,6 +201,16 @@ def put_string(out: Bytes, to: int, data: Bytes, at: int, length: int) -> int:
     if to + 2 * length > len(out) - SLACK:
         return FAILED
     to = put_byte(out, to, QUOTE)
+    while length:  # eight letters at a time, for as long as none is a quote, a backslash or beyond ASCII
+        letters, count = word(data, at), min(length, 8)
+        quotes, backslashes = (
+            (letters ^ u64(_EACH * QUOTE)) - u64(_EACH),
+            (letters ^ u64(_EACH * _BACKSLASH)) - u64(_EACH),
+        )
+        if ((letters | quotes | backslashes) & u64(_EACH) << u64(7)) << u64(64 - 8 * count):
+            break
+        put_word(out, to, letters)
+        to, at, length = to + count, at + count, length - count
     owed, least, most = 0, 0x80, 0xBF  # the bytes that a character still lacks, and the range of the next
     for source in range(at, at + length):
         letter = byte(data, source)

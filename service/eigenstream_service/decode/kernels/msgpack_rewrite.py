@@ -13,6 +13,7 @@ _u32: Any = np.uint32
 
 _OTHER, _UNSIGNED, _SIGNED, _STRING, _FLOAT, _NIL, _BOOLEAN, _ARRAY, _MAP, _BINARY, _EXTENSION = range(11)
 _OPEN_ARRAY, _OPEN_OBJECT, _CLOSE_ARRAY, _CLOSE_OBJECT = list(b"[{]}")
+_DOUBLE = 0xCB
 _TIMESTAMP = 255  # the type of the one extension that the format defines
 _LAST_SECOND = 2**33  # in 2242. Up to here a time in microseconds is an exact float
 
@@ -62,6 +63,10 @@ def _record(data: Bytes, at: int, end: int, out: Bytes, to: int, stack: Integers
     depth, left, in_map = 0, 1, False
     while at < end and to <= len(out) - writer.SLACK:
         first = byte(data, at)
+        if first == _DOUBLE and left > 1 and not (in_map and left & 1 == 0):  # the commonest value, by a short way
+            to = writer.put_float(out, to, u64(_big_endian(data, at + 1, 8, False)).view(np.float64))
+            at, left = at + 9, left - 1
+            continue
         kind, width, number = _FIRST_BYTES[u64(first), 0], _FIRST_BYTES[u64(first), 1], _FIRST_BYTES[u64(first), 2]
         if width:
             number = _big_endian(data, at + 1, width, kind == _SIGNED)

@@ -20,6 +20,7 @@ FIELD = np.dtype(
         ("number", np.int64),
         ("type", np.int64),  # as descriptor.proto numbers them
         ("wire", np.int64),
+        ("tag", np.int64),  # for a float of an OBJECT, its tag's two bytes or one, and otherwise -1
         ("slot", np.int64),  # where it is noted as seen. The members of a oneof share one
         ("bracket", np.int64),  # that closes it if it is repeated, or else 0
         ("quoted", np.int64),  # whether an integer is written in quotes
@@ -97,6 +98,30 @@ def _symbol(out: Bytes, to: int, number: int, first: int, count: int, symbols: I
 
 
 @kernel(**INNER)
+def _floats(
+    data: Bytes, at: int, end: int, out: Bytes, to: int, last: int, stop: int, fields: Any, literals: Bytes,
+    seen: Integers, serial: int,
+) -> tuple[int, int, int]:  # fmt: skip
+    """After field `last`, write on while the next fields are floats and come in order. Returns where it got to.
+
+    `_record` would do the same, but this loop fits in registers.
+    """
+    while last + 1 < stop:
+        field = fields[u64(last + 1)]
+        start = at + 1 + (field.tag > 255)
+        after = start + (8 if field.type == DOUBLE else 4)
+        tag = i64(word(data, at)) & (0xFFFF if field.tag > 255 else 0xFF)
+        if tag != field.tag or after > end or seen[u64(field.slot)] == serial:
+            break
+        keyed = writer.put_literal(out, to, literals, field.key, field.key_length)
+        if keyed >= FAILED:
+            break
+        value = float64_at(data, start) if field.type == DOUBLE else float32_at(data, start)
+        seen[u64(field.slot)], at, to, last = serial, after, writer.put_float(out, keyed, value), last + 1
+    return at, to, last
+
+
+@kernel(**INNER)
 def _record(
     data: Bytes, at: int, end: int, out: Bytes, to: int, current: int, messages: Any, fields: Any, symbols: Integers,
     literals: Bytes, stack: Integers, seen: Integers,
@@ -114,6 +139,11 @@ def _record(
                 to = writer.put_byte(out, to, _OPEN_OBJECT)
             elif message.shape >= DECIMAL:
                 stack[0, 1] = stack[0, 2] = stack[0, 3] = stack[0, 4] = 0
+
+        if last < 0 or not fields[u64(last)].bracket:
+            before, stop = max(last, message.first - 1), message.first + message.count
+            at, to, reached = _floats(data, at, end, out, to, before, stop, fields, literals, seen[depth], serial)
+            last, written = reached if reached > before else last, written + reached - before
 
         if at == end:
             if last >= 0 and fields[u64(last)].bracket:

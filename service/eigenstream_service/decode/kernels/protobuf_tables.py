@@ -76,6 +76,7 @@ class ProtobufTables:
     def _field(self, field: Any, shape: int) -> tuple[int, ...]:
         is_key = shape == ops.PAIR and field.number == 1
         wire = ops.NO_WIRE if is_key and field.type == ops.BOOL else _WIRES.get(field.type, ops.VARINT)
+        is_float = shape == ops.OBJECT and field.type <= ops.FLOAT and not field.is_repeated
         slot = (field.containing_oneof.fields[0] if is_alternative(field) else field).index
         brackets = "{}" if is_map(field) else "[]" if field.is_repeated else ""
         key = _text(self._documents.key(field)) + ":" if shape == ops.OBJECT else ""
@@ -83,8 +84,8 @@ class ProtobufTables:
         numbers = sorted(field.enum_type.values_by_number) if field.enum_type else []
         self._symbols += [(n, *self._literals.add(_text(self._documents.symbol(field, n)) + ",")) for n in numbers]
         return (
-            *(field.number, field.type, wire, slot, ord(brackets[1]) if brackets else 0),
-            *(is_key or self._documents.in_quotes(field), inner, len(numbers)),
+            *(field.number, field.type, wire, _tag(field.number, wire) if is_float else -1, slot),
+            *(ord(brackets[1]) if brackets else 0, is_key or self._documents.in_quotes(field), inner, len(numbers)),
             *self._literals.add(key + brackets[:1]),
             *self._default(field, shape, key, brackets),
         )
@@ -101,6 +102,12 @@ class ProtobufTables:
         if field.message_type or is_alternative(field) or (shape == ops.PAIR and field.number == 1):
             return _MUST_COME
         return self._literals.add(_text(self._documents.value(field, field.default_value)) + ",")
+
+
+def _tag(number: int, wire: int) -> int:
+    """The bytes of a tag as a little-endian number, or -1 if there are more than two."""
+    high, low = divmod(number << 3 | wire, 128)
+    return low if not high else high << 8 | 128 | low if high < 128 else -1
 
 
 def _text(value: Any) -> str:

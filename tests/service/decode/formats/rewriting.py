@@ -7,14 +7,14 @@ import struct
 from eigenstream_service.decode.formats.encodings import open_encoding
 from eigenstream_service.decode.outcome import RefusalError
 from eigenstream_service.records import Batch
-from eigenstream_service.settings.formats import FormatSettings
+from eigenstream_service.settings.pipeline import InputSettings
 from tests.service.decode.harness import as_record
 
 _TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*"|\x02.{8}', re.DOTALL)
 
 
 def encoding_of(registry=None, **flags):
-    return open_encoding(FormatSettings(**flags), registry)
+    return open_encoding(InputSettings(**flags), registry)
 
 
 def documents(messages, registry=None, **flags):
