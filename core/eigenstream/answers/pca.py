@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenstream.answers.spectrum import Spectrum, first_largest
+from eigenstream.answers.spectrum import Mask, Spectrum, first_largest
 from eigenstream.arrays import Floats
 from eigenstream.summary.summary import Summary
 
@@ -21,6 +21,12 @@ class Axes:
     explained_variance_ratio: Floats
     error_bound: float
     sketch_size: int
+
+    @property
+    def real(self) -> Mask:
+        """(k,) the axes whose variance is more than rounding error."""
+        variance = self.explained_variance
+        return variance > variance.max(initial=0.0) * np.finfo(float).eps * max(len(self.mean), 16)
 
 
 def bessel(summary: Summary, ddof: float) -> float:

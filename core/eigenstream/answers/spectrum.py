@@ -1,6 +1,7 @@
 """The leading eigenpairs of a summary's scaled covariance, which every answer starts from."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ MAX_DIRECTIONS = 64
 """How many directions are examined unless more are asked for."""
 
 _TIE = 1e-9
+# Five is the usual least count for a cell of a chi-squared test. The share spares the values of a short file.
+_RARE_RECORDS, _RARE_SHARE = 4.5, 0.05
 
 
 def first_largest(values: Floats) -> Indices:
@@ -36,29 +39,91 @@ def orthogonal_rows(factor: Floats, count: int) -> tuple[Floats, Floats]:
     return values[real], (left[:, real] / np.sqrt(values[real])).T @ factor
 
 
+def _in_order_of_appearance(labels: Indices) -> Indices:
+    """Number the distinct labels (n,) from 0, by where each first occurs."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+class Categories(NamedTuple):
+    """For each column, its category's number (-1 for a plain number), and the share of records with its value."""
+
+    numbers: Indices
+    shares: Floats
+
+
 class Spectrum:
     """A summary's kept columns as a covariance per unit of weight, decomposed when first needed.
 
-    `keep` is (m,) bool. Every vector here is over the kept columns. `standardise` overrides the config.
+    Every vector here is over the kept columns. It may be read from several threads at once.
+
+    Args:
+        keep: (m,) bool.
+        standardise: Centre and scale, whatever the config says.
+        categories: Which of the kept columns are indicators. Standardising divides those by the root of their
+            share, not by their spread. A category's own covariance then has no eigenvalue above 1, so by itself
+            it never looks like structure.
+
+    Attributes:
+        indicator: Which columns belong to a category.
+        feature: Each column's feature, numbered in order of appearance. A category's columns are one feature.
     """
 
-    def __init__(self, summary: Summary, keep: Mask, standardise: bool = False) -> None:
+    def __init__(
+        self, summary: Summary, keep: Mask, standardise: bool = False, categories: Categories | None = None
+    ) -> None:
         self.summary = summary
         self.columns = np.flatnonzero(keep)
         self.varying = ~summary.constant[self.columns]
         self.sketch_size = summary.sketch_size
+        self._categories = categories or Categories(np.full(len(self.columns), -1), np.zeros(len(self.columns)))
+        self._standardise = standardise
         self._centred = standardise or summary.config.scaling != "none"
         self._weight = summary.total_weight or 1.0
-        self._examined = 0
-        self._pairs = np.zeros(0), np.zeros((0, len(self.columns)))
+        self._examined = 0, np.zeros(0), np.zeros((0, len(self.columns)))
+
+        category, share = self._categories
+        self.indicator: Mask = category >= 0
+        self.feature = _in_order_of_appearance(np.where(self.indicator, category, -1 - self.columns))
+        self.n_features = int(self.feature.max(initial=-1)) + 1
 
         mean = summary.mean[self.columns]
         spread = np.where(self.varying, summary.m2[self.columns] / self._weight, 0.0)
-        standard = standardise or summary.config.standardises
-        self.scale = np.sqrt(np.where(spread > 0, spread, 1.0)) if standard else np.ones_like(mean)
+        self.standardised = standardise or summary.config.standardises
+        square = np.where(spread > 0, np.where(self.indicator, share, spread), 1.0)
+        self.scale = np.sqrt(square) if self.standardised else np.ones_like(mean)
         self.center = mean if self._centred else np.zeros_like(mean)
         self._offset = mean - self.center
         self.variance: Floats = spread / self.scale**2 + self._offset**2
+
+    def only(self, wanted: Mask) -> "Spectrum":
+        """The same over those of the kept columns that are `wanted`."""
+        categories = Categories(*(each[wanted] for each in self._categories))
+        return Spectrum(self.summary, self._mask(wanted), self._standardise, categories)
+
+    def with_categories(self, categories: Categories) -> "Spectrum":
+        """The same, with some columns taken as indicators."""
+        plain = (categories.numbers < 0).all()
+        return self if plain else Spectrum(self.summary, self._mask(True), self._standardise, categories)
+
+    def standard(self) -> "Spectrum":
+        """The same, centred and standardised."""
+        return self if self.standardised else Spectrum(self.summary, self._mask(True), True, self._categories)
+
+    def by_feature(self, values: Floats | Mask) -> Floats:
+        """(features,) the sums of `values` (kept,) over each feature's columns."""
+        return np.bincount(self.feature, values, self.n_features).astype(float)
+
+    @cached_property
+    def rare(self) -> Mask:
+        """The indicators of values that are too rare to say anything about."""
+        share = self._categories.shares
+        return self.indicator & (share < _RARE_SHARE) & (share * self.summary.effective_records < _RARE_RECORDS)
+
+    def dimensions(self, active: Mask) -> Floats:
+        """(features,) in how many ways each can vary in its `active` columns: one less if they always add up to 1."""
+        total = self.by_feature(self._categories.shares * (active & self.indicator))
+        return self.by_feature(active) - (total > 1 - _TIE)
 
     @property
     def error_bound(self) -> float:
@@ -67,52 +132,40 @@ class Spectrum:
 
     def leading(self, count: int) -> tuple[Floats, Floats]:
         """Up to `count` eigenvalues (k,), largest first, and their unit eigenvectors (k, kept)."""
-        if count > self._examined:
-            self._examined = max(count, MAX_DIRECTIONS)
-            self._pairs = self._decompose(self._examined)
-        values, vectors = self._pairs
+        examined, values, vectors = self._examined
+        if count > examined:
+            examined = max(count, MAX_DIRECTIONS)
+            values, vectors = self._decompose(examined)
+            # One assignment, so that another thread sees all of it or none.
+            self._examined = examined, values, vectors
         return values[:count], vectors[:count]
 
     def covariance(self) -> Floats:
         """The whole matrix, (kept, kept). A shrinking sketch falls short of it by at most `error_bound`."""
-        everything = np.ones(len(self.columns), dtype=bool)
         if self.summary.lossless:
-            return self._scaled_gram(everything)
-        factor = self._scaled_factor(everything)
+            return self._scaled_gram(np.ones(len(self.columns), dtype=bool))
+        factor = self.factor()
         return factor.T @ factor
+
+    def factor(self) -> Floats:
+        """(l, kept) a shrinking sketch's rows, scaled like the covariance."""
+        return self._scaled_factor(np.ones(len(self.columns), dtype=bool))
 
     @cached_property
     def reach(self) -> Floats:
         """(kept,) how far each feature's most extreme value lies from its mean, after scaling."""
-        summary, columns = self.summary, self.columns[self.varying]
-        mean = summary.mean[columns]
-        reach = np.zeros(len(self.columns))
-        reach[self.varying] = np.maximum(summary.maximum[columns] - mean, mean - summary.minimum[columns])
-        return reach / self.scale
+        return self.summary.reach[self.columns] * self.varying / self.scale
 
-    @cached_property
-    def noise_edge(self) -> float:
-        """The largest eigenvalue that independent, light-tailed features reach by chance."""
-        if not self.varying.any():
-            return 0.0
-        records = self.summary.effective_records
-        edge = (1 + np.sqrt(self.varying.sum() / records) + 3 / np.sqrt(records)) ** 2
-        return float(self.variance[self.varying].mean() * edge)
-
-    def above_noise(self, count: int) -> tuple[Floats, Floats, Floats]:
-        """Up to `count` directions that clear the noise floor: eigenvalues, vectors, and margins over it."""
-        values, vectors = self.leading(max(count, MAX_DIRECTIONS))
-        # One extreme record adds its own square along its feature: heavy tails and rare flags.
-        one_record = np.minimum(self.reach**2 / max(self.summary.effective_records, 1.0), self.variance)
-        margins = values - self.noise_edge - vectors**2 @ one_record
-        chosen = np.flatnonzero(margins > 0)[:count]
-        return values[chosen], vectors[chosen], margins[chosen]
+    def _mask(self, wanted: Mask | bool) -> Mask:
+        keep = np.zeros(self.summary.n_features, dtype=bool)
+        keep[self.columns] = wanted
+        return keep
 
     def _decompose(self, count: int) -> tuple[Floats, Floats]:
         # Columns without variance stay out, so that their loadings are exactly zero.
         active = self.variance > 0
         if not active.any():
-            return self._pairs
+            return np.zeros(0), np.zeros((0, len(active)))
         # Eigensolvers square their input, which data in huge or tiny units would not survive.
         unit = self.variance.max()
         if self.summary.lossless:

@@ -8,10 +8,13 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_scalar
 
 from eigenstream.answers.importance import Ranking, Status, rank
+from eigenstream.answers.redundancy import Redundancy
 from eigenstream.answers.spectrum import Indices, Mask, Spectrum
 from eigenstream.arrays import Floats
 from eigenstream.estimators.base import MergeableEstimator
 from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.markers import Marker
+from eigenstream.summary.roles import Role
 
 
 class _Answer(NamedTuple):
@@ -24,8 +27,9 @@ class FeatureImportance(SelectorMixin, MergeableEstimator):  # type: ignore[misc
     """Unsupervised feature importance in one pass, in memory that does not grow with the rows.
 
     A feature scores by its part in the directions of variation that stand above noise. By default the
-    ranking does not depend on units or offsets; constants and counters score 0, and spikes count as
-    missing. After Huang, Yoo and Kasiviswanathan, "Unsupervised Feature Selection on Data Streams", 2015.
+    ranking does not depend on units or offsets; constants, times, ids and counters score 0, and markers
+    and spikes count as missing.
+    After Huang, Yoo and Kasiviswanathan, "Unsupervised Feature Selection on Data Streams", 2015.
 
     Parameters
     ----------
@@ -87,8 +91,25 @@ class FeatureImportance(SelectorMixin, MergeableEstimator):  # type: ignore[misc
 
     @property
     def counters_(self) -> Indices:
-        """The columns that were left out because they only ever rise."""
-        return np.setdiff1d(np.arange(self._fitted_stream().n_features), self._answer().columns)
+        """The columns that were left out as counters, times or ids."""
+        return np.array([column for column, found in self.roles_.items() if found.role != "label"], dtype=np.intp)
+
+    @property
+    def roles_(self) -> dict[int, Role]:
+        """For each column that is no measurement, and so scores 0, its role and the reason."""
+        return self._fitted_stream().summary().roles(getattr(self, "feature_names_in_", None))
+
+    @property
+    def markers_(self) -> dict[int, Marker]:
+        """For each column that had one, the value that was taken to mean "no reading", and how often."""
+        return self._fitted_stream().summary().markers
+
+    @property
+    def redundant_(self) -> dict[int, Redundancy]:
+        """For up to 100 columns that can all be dropped, the columns that reconstruct each, and how well."""
+        ranking, columns, _ = self._answer()
+        found = ranking.redundant(ranking.select(self.n_selected))
+        return {int(columns[each]): Redundancy(columns[of].tolist(), r2) for each, (of, r2) in found.items()}
 
     @property
     def spikes_(self) -> Indices:
@@ -98,7 +119,7 @@ class FeatureImportance(SelectorMixin, MergeableEstimator):  # type: ignore[misc
     def select(self, n: int) -> Indices:
         """The columns of `n` features that do not repeat each other, best first.
 
-        Constants and counters come last. With fewer than `n` features, all are returned.
+        Constants, ids and the like come last. With fewer than `n` features, all are returned.
         """
         check_scalar(n, "n", Integral, min_val=0)
         ranking, columns, scores = self._answer()
@@ -106,6 +127,12 @@ class FeatureImportance(SelectorMixin, MergeableEstimator):  # type: ignore[misc
         if len(picks) < n:
             picks = np.concatenate([picks, np.setdiff1d(np.arange(len(scores)), picks)])[:n]
         return picks
+
+    def selected_explained(self, n: int) -> Floats:
+        """Beside `select(n)`: the share of all scaled variance that the picks so far reconstruct."""
+        check_scalar(n, "n", Integral, min_val=0)
+        explained = self._answer().ranking.selection(n).explained
+        return np.concatenate([explained, np.ones(min(n, self.n_features_in_) - len(explained))])
 
     def _get_support_mask(self) -> Mask:
         stream = self._fitted_stream()
@@ -130,7 +157,7 @@ class FeatureImportance(SelectorMixin, MergeableEstimator):  # type: ignore[misc
 
     def _rank(self) -> _Answer:
         summary = self._stream.summary()
-        spectrum = Spectrum(summary, ~summary.counters)
+        spectrum = Spectrum(summary, ~np.isin(np.arange(summary.n_features), list(self.roles_)))
         ranking = rank(spectrum, self.n_components)
         scores = np.zeros(summary.n_features)
         scores[spectrum.columns] = ranking.scores

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_scalar
 
+from eigenstream.answers.limits import Limits, control_limits
 from eigenstream.answers.pca import bessel, principal_axes
 from eigenstream.answers.spectrum import Spectrum
 from eigenstream.arrays import Floats, Rows
@@ -128,6 +129,16 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
         """How many rows have been given, whatever their weight."""
         return self._snapshot.records if self._snapshot else super().n_samples_seen_
 
+    @property
+    def t2_limit_(self) -> float | None:
+        """The T2 that 1 new row in 100 exceeds, if rows are about normal. None while there are too few."""
+        return self._limits().t2
+
+    @property
+    def q_limit_(self) -> float | None:
+        """The same for Q. None also if the axes leave no variance."""
+        return self._limits().q
+
     def get_covariance(self) -> Floats:
         """(m, m) the weighted covariance of the scaled features, however few axes are kept."""
         spectrum = self._spectrum()
@@ -212,6 +223,15 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
     def _spectrum(self) -> Spectrum:
         stream = self._fitted_stream()
         return stream.answer("spectrum", lambda: Spectrum(stream.summary(), np.ones(stream.n_features, bool)))
+
+    def _limits(self) -> Limits:
+        if self._snapshot:
+            return Limits(self._snapshot.t2_limit, self._snapshot.q_limit)
+        projection = self._projection()
+        return self._stream.answer(
+            ("limits", self.n_components, self.ddof),
+            lambda: control_limits(self._spectrum(), projection.axes, len(projection.fitted), self.ddof),
+        )
 
     def _projection(self) -> Projection:
         if self._snapshot:

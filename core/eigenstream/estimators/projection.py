@@ -11,14 +11,16 @@ _MODEST_OFFSET = 1e3
 
 
 class Projection:
-    """Axes, with what every call would otherwise work out again. A missing value stands at the mean."""
+    """Axes, with what every call would otherwise work out again. A missing value stands at the mean.
 
-    def __init__(self, axes: Axes) -> None:
-        self.axes = axes
-        variance = axes.explained_variance
-        self._real = variance > variance.max(initial=0.0) * np.finfo(float).eps * max(len(axes.mean), 16)
-        self.spread = np.sqrt(variance) * self._real
-        self.whitening = np.divide(1.0, self.spread, out=np.zeros_like(variance), where=self._real)
+    Residuals are measured off the first `q_axes` of the axes with any variance, or off all of those.
+    """
+
+    def __init__(self, axes: Axes, q_axes: int | None = None) -> None:
+        self.axes, real = axes, axes.real
+        self.fitted = axes.components[real][:q_axes]
+        self.spread = np.sqrt(axes.explained_variance) * real
+        self.whitening = np.divide(1.0, self.spread, out=np.zeros_like(self.spread), where=real)
         self._matrix = np.ascontiguousarray((axes.components / axes.scale).T)
         self._origin = axes.mean @ self._matrix
         offsets = np.abs(axes.mean) @ np.abs(self._matrix)
@@ -36,10 +38,9 @@ class Projection:
         return self._centred(rows) @ self._matrix
 
     def residuals(self, rows: Rows) -> Floats:
-        """(n, m) what the axes with any variance leave of the scaled rows."""
+        """(n, m) what the axes leave of the scaled rows."""
         scaled = self._centred(rows) / self.axes.scale
-        components = self.axes.components[self._real]
-        scaled -= scaled @ components.T @ components
+        scaled -= scaled @ self.fitted.T @ self.fitted
         return scaled
 
     def _centred(self, rows: Rows) -> Floats:

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.signal import lfilter
 
 from eigenstream.answers.importance import rank
+from eigenstream.answers.noise import noise_edge
 from eigenstream.answers.pca import principal_axes
 from eigenstream.answers.spectrum import Spectrum
-from eigenstream.drift import DriftTracker
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.summary.summary import Summary
 from tests.support.planted import grouped
@@ -32,7 +31,6 @@ def test_empty_and_constant_summaries_give_finite_answers(config, shape):
     assert ranking.select(2).tolist() == []
     assert_allclose(axes.components, np.eye(shape[1]))
     assert axes.explained_variance_ratio.tolist() == [0] * shape[1]
-    assert DriftTracker().update(spectrum.summary, np.ones(shape[1], bool)) is None
 
 
 @pytest.mark.parametrize("scaling", ["standard", "center", "none"])
@@ -48,7 +46,7 @@ def test_the_default_score_is_the_ridge_solution_on_what_clears_the_floor():
     X = grouped(np.random.default_rng(0), n, m)
     z = (X - X.mean(axis=0)) / X.std(axis=0)
     values, vectors = np.linalg.eigh(z.T @ z / n)
-    floor = (1 + np.sqrt(m / n) + 3 / np.sqrt(n)) ** 2 + (z**2).max(axis=0) / n @ vectors**2
+    floor = noise_edge(spectrum_of(X, SummaryConfig())) + ((z**2).max(axis=0) - np.log(n)) / n @ vectors**2
     squares = np.maximum(values - floor, 0)
     scores = np.linalg.norm(vectors * np.sqrt(squares) / (squares + 8 * squares.max()), axis=1)
     assert_allclose(rank(spectrum_of(X, SummaryConfig())).importance, scores / scores.sum(), rtol=1e-9)
@@ -58,12 +56,6 @@ def test_classic_importance_is_the_raw_scores_scaled_to_one():
     ranking = rank(spectrum_of(grouped(np.random.default_rng(0), 500, 40), SummaryConfig(classic=True)))
     assert_allclose(ranking.importance, ranking.scores / ranking.scores.sum())
     assert (ranking.sketch_size, ranking.n_components) == (6, 5)
-
-
-def test_slow_sensors_are_pointed_out():
-    X = np.random.default_rng(0).normal(size=(1000, 5))
-    X[:, [1, 3]] = lfilter([1], [1, -0.95], X[:, [1, 3]], axis=0)
-    assert rank(spectrum_of(X, SummaryConfig())).wandering.tolist() == [1, 3]
 
 
 @pytest.mark.parametrize("sketch_size", [None, 4])
