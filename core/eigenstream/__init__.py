@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from eigenstream.estimators.drift import DriftMonitor
     from eigenstream.estimators.importance import FeatureImportance
     from eigenstream.estimators.pca import WeightedPCA
+    from eigenstream.estimators.target import TargetImportance
     from eigenstream.sketch.frequent_directions import FrequentDirections
 
-__all__ = ["DriftMonitor", "DriftReport", "FeatureImportance", "FrequentDirections", "WeightedPCA"]
+__all__ = ["DriftMonitor", "DriftReport", "FeatureImportance", "FrequentDirections", "TargetImportance", "WeightedPCA"]
 
 # Loaded on first use: scikit-learn takes a second to import, and the service never needs it.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "DriftReport": "drift",
     "FeatureImportance": "estimators.importance",
     "FrequentDirections": "sketch.frequent_directions",
+    "TargetImportance": "estimators.target",
     "WeightedPCA": "estimators.pca",
 }
 

@@ -1,0 +1,56 @@
+"""The y that users pass, as quantities or as classes."""
+
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from eigenstream.arrays import Floats
+from eigenstream.estimators.inputs import LARGEST_VALUE
+from eigenstream.target.accumulator import MAX_CLASSES, Kind
+from eigenstream.target.categories import Coded
+
+
+def as_target(y: Any, n_rows: int, kind: Kind | Literal["auto"], earlier: Kind | None) -> Floats | Coded:
+    """Quantities (n,) with NaN for none, or classes as text. Under "auto", it is read as the `earlier` one was."""
+    forced = kind != "auto"
+    if y is None:
+        raise ValueError("TargetImportance requires y to be passed, but the target y is None.")
+    declared = getattr(getattr(y, "dtype", None), "name", "") == "category"
+    if hasattr(y, "isna") and not isinstance(getattr(y, "dtype", None), np.dtype):
+        y = y.astype(object).where(y.notna(), None)
+    elif isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":
+        y = np.array(y, dtype=object)  # NumPy would turn a NaN among text into "nan".
+    values = np.asarray(y)
+    if values.ndim != 1:
+        values = column_or_1d(values, warn=True)
+    if len(values) != n_rows:
+        raise ValueError(f"y has {len(values)} values, but X has {n_rows} rows.")
+    missing = np.ma.getmaskarray(y).ravel() if np.ma.isMaskedArray(y) else np.zeros(n_rows, dtype=bool)
+    missing = missing | (values != values) | (np.equal(values, np.array(None)) if values.dtype == object else False)
+    present = np.array(values[~missing].tolist()) if values.dtype == object else values[~missing]
+
+    numeric = present.dtype.kind in "iuf"
+    if numeric and not np.abs(present).max(initial=0) <= LARGEST_VALUE:
+        raise ValueError(f"y contains infinity or a value larger than {LARGEST_VALUE:g}.")
+    whole = not numeric or bool((present == np.round(present)).all())
+    if kind == "auto":
+        quantities = numeric and not declared and (not whole or len(np.unique(present)) > MAX_CLASSES)
+        kind = earlier or ("number" if quantities else "class")
+    if kind == "class" and not (whole or declared or forced):
+        raise ValueError("y has fractions, but the first y was read as classes. Give kind='number'.")
+    if kind == "number":
+        if present.dtype.kind not in "iufb":
+            raise ValueError("y holds text, but the target is a quantity.")
+        target = np.full(n_rows, np.nan)
+        target[~missing] = present
+        return target
+    labels, inverse = np.unique(present if numeric else present.astype(str), return_inverse=True)
+    codes = np.full(n_rows, -1, np.int32)
+    codes[~missing] = inverse
+    return Coded(codes, [_text(label) for label in labels.tolist()])
+
+
+def _text(label: str | float) -> str:
+    """So that 3 and 3.0 are one class."""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)

@@ -1,0 +1,1 @@
+"""Importance for a target: what is kept of the records that have it, and what that says."""
