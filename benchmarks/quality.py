@@ -1,42 +1,45 @@
 """How good the answers are, beside baselines.
 
-    python benchmarks/quality.py DATA [selection] [madelon] [plant] [synthetic]
+    python benchmarks/quality.py DATA [target] [honesty] [adult] [selection] [servers] [madelon] [noise] [plant] [drift]
 
-DATA holds selection/{isolet,orl,madelon}.npz (arrays X and y, from the scikit-feature collection) and
+DATA holds selection/{isolet,orl,basehock,madelon}.npz (arrays X and y, from the scikit-feature collection),
+adult.csv.gz (UCI, with a header), servers/asd-*.npz (an array X, as published with InterFusion) and
 tennessee-eastman/{normal_train,normal_test,fault01,fault04,fault07,fault11}.csv (Braatz's group, with a
-header of names). Everything is seeded, and the estimators run on their default settings.
+header of names). `target` needs the package mrmr_selection, and `drift` what quality_drift.py says.
+Everything is seeded, every method has one thread, and the estimators run on their default settings.
 """
 
 import argparse
+import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 from sklearn import datasets
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.feature_selection import RFE, SelectKBest
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, RidgeCV
 from sklearn.metrics import normalized_mutual_info_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from tables import table
+from threadpoolctl import threadpool_limits
 
-from eigenstream import DriftMonitor, DriftReport, FeatureImportance, WeightedPCA
+from eigenstream import FeatureImportance, TargetImportance, WeightedPCA
 
 Array = NDArray[np.float64]
-Generator = np.random.Generator
+Picks = NDArray[np.intp]
 
-WINDOW = 64
+PICKS = 10, 25, 50
 FAULT_START = 160
 # Russell, Chiang and Braatz (2000): the shares of faulty rows that T2 and Q miss.
 PUBLISHED_MISSES = {1: (0.008, 0.003), 4: (0.956, 0.038), 7: (0.085, 0.000), 11: (0.794, 0.356)}
-
-
-def table(title: str, header: list[str], rows: Iterable[list[object]]) -> None:
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        cells = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
-        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def labelled(data: Path, name: str) -> tuple[Array, Array]:
@@ -44,16 +47,145 @@ def labelled(data: Path, name: str) -> tuple[Array, Array]:
         return arrays["X"].astype(float), arrays["y"]
 
 
-def classic_order(X: Array) -> NDArray[np.intp]:
+def classic_order(X: Array) -> Picks:
     classic = FeatureImportance(classic=True)
     for start in range(0, len(X), 128):
         classic.partial_fit(X[start : start + 128])
     return np.argsort(-classic.feature_importances_)
 
 
+def target(data: Path) -> None:
+    from mrmr import mrmr_classif
+
+    most = max(PICKS)
+
+    def by_mrmr(X: Array, y: Array) -> Picks:
+        return np.array(mrmr_classif(pd.DataFrame(X), pd.Series(y), most, n_jobs=1, show_progress=False))
+
+    def by_elimination(X: Array, y: Array) -> Picks:
+        fitted = RFE(RidgeClassifier(), n_features_to_select=most, step=0.1).fit(StandardScaler().fit_transform(X), y)
+        weights = np.abs(np.atleast_2d(fitted.estimator_.coef_)).sum(axis=0)
+        return fitted.get_support(indices=True)[np.argsort(-weights)]
+
+    methods: dict[str, Callable[[Array, Array], Picks]] = {
+        "`TargetImportance`": lambda X, y: TargetImportance().fit(X, y).select(most),
+        "mrmr_selection": by_mrmr,
+        "ANOVA F": lambda X, y: np.argsort(-np.nan_to_num(SelectKBest().fit(X, y).scores_)),
+        "Extra trees": lambda X, y: np.argsort(-ExtraTreesClassifier(random_state=0).fit(X, y).feature_importances_),
+        "RFE with a ridge": by_elimination,
+        "`FeatureImportance`, no labels": lambda X, y: FeatureImportance().fit(X).select(most),
+        "Random": lambda X, y: np.random.default_rng(0).permutation(X.shape[1]),
+    }
+    sets = {name: labelled(data, name.lower()) for name in ("Isolet", "ORL", "BASEHOCK")}
+    seconds: dict[str, list[float]] = {name: [] for name in methods}
+
+    def accuracy(method: str, X: Array, y: Array) -> float:
+        scores, taken = [], []
+        for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y):
+            rows, start = X[train], time.process_time()
+            picks = methods[method](rows, y[train])
+            taken.append(time.process_time() - start)
+            for count in PICKS:
+                model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=200))
+                scores.append(model.fit(rows[:, picks[:count]], y[train]).score(X[test][:, picks[:count]], y[test]))
+        seconds[method].append(float(np.median(taken)))
+        return float(np.mean(scores))
+
+    def row(method: str) -> list[object]:
+        scores = [accuracy(method, *each) for each in sets.values()]
+        return [method, *scores, float(np.mean(scores))]
+
+    title = "Accuracy of logistic regression on the first 10, 25 and 50 picks, over three folds"
+    table(title, ["Method", *sets, "Mean"], map(row, methods))
+    table(
+        "CPU seconds for 50 picks, median of the folds", ["Method", *sets], ([name, *seconds[name]] for name in methods)
+    )
+
+
+def honesty(data: Path) -> None:
+    def row(name: str, X: Array, y: Array, kind: str = "class") -> list[object]:
+        columns = y[:, None] if kind == "number" else 1.0 * (y[:, None] == np.unique(y))
+        ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 5, 15)))
+        predicted = cross_val_predict(ridge, X, columns, cv=KFold(10, shuffle=True, random_state=0))
+        held_out = 1 - float(
+            ((columns - predicted.reshape(columns.shape)) ** 2).mean(axis=0).sum() / columns.var(axis=0).sum()
+        )
+        shuffled = [
+            TargetImportance(kind=kind).fit(X, np.random.default_rng(seed).permutation(y)) for seed in range(10)
+        ]
+        own = TargetImportance(kind=kind).fit(X, y).r2_
+        return [name, f"{len(X):,} x {X.shape[1]:,}", own, held_out, max(each.r2_ for each in shuffled)]
+
+    def rows() -> Iterator[list[object]]:
+        yield row("Diabetes", *datasets.load_diabetes(return_X_y=True), "number")
+        yield row("Wine", *datasets.load_wine(return_X_y=True))
+        yield row("Breast cancer", *datasets.load_breast_cancer(return_X_y=True))
+        yield row("Digits", *datasets.load_digits(return_X_y=True))
+        for name in ("Madelon", "Isolet", "ORL", "BASEHOCK"):
+            yield row(name, *labelled(data, name.lower()))
+
+    header = ["Data", "Shape", "`r2_`", "Ridge, 10-fold", "`r2_` of shuffled targets, highest of 10"]
+    table("r2 beside what scikit-learn's RidgeCV reaches on held-out records", header, rows())
+
+
+def adult(data: Path) -> None:
+    frame = pd.read_csv(data / "adult.csv.gz")
+    income = frame.pop("income")
+    fitted = TargetImportance().fit(frame, income)
+    shares = fitted.feature_importances_
+    rows = ([frame.columns[column], float(shares[column])] for column in np.argsort(-shares))
+    table(f"Adult: importance for income, with r2 {fitted.r2_:.3f}", ["Feature", "Importance"], rows)
+
+
+def servers(data: Path) -> None:
+    def row(path: Path) -> list[object]:
+        X = np.load(path)["X"].astype(float)
+        X = X[:, X.std(axis=0) > 0]
+        correlation = np.corrcoef(X.T)
+
+        def kept(picks: list[int]) -> float:
+            fitted = np.linalg.lstsq(correlation[np.ix_(picks, picks)], correlation[picks])[0]
+            return float((fitted * correlation[picks]).sum() / len(correlation))
+
+        greedy: list[int] = []
+        for _ in range(8):
+            greedy.append(max(range(len(correlation)), key=lambda column: kept([*greedy, column])))
+        return [path.stem, X.shape[1], kept(FeatureImportance().fit(X).select(8).tolist()), kept(greedy)]
+
+    paths = sorted((data / "servers").glob("asd-*.npz"))
+    title = "Servers: the share of all scaled variance that 8 picks reconstruct"
+    table(title, ["Server", "Metrics that vary", "`select`", "Greedy search"], map(row, paths))
+
+
+def noise(_: Path) -> None:
+    rng, trials = np.random.default_rng(0), 300
+    shapes = (30, 5), (100, 50), (2000, 10)
+
+    def sensors(n: int, m: int) -> Array:
+        rows = rng.normal(size=(n, m))
+        rows[:, :4] += 2 * rng.normal(size=(n, 1))
+        return rows
+
+    kinds: dict[str, Callable[[int, int], Array]] = {
+        "Normal noise": lambda n, m: rng.normal(size=(n, m)),
+        "Lognormal noise": lambda n, m: rng.lognormal(size=(n, m)),
+        "Flags that are on 5% of the time": lambda n, m: 1.0 * (rng.random((n, m)) < 0.05),
+        "Independent sensors, autocorrelation 0.9": lambda n, m: lfilter([1], [1, -0.9], rng.normal(size=(n, m)), 0),
+        "Independent random walks": lambda n, m: rng.normal(size=(n, m)).cumsum(axis=0),
+        "Four features correlated at 0.8": sensors,
+    }
+
+    def claimed(kind: str, shape: tuple[int, int]) -> float:
+        return sum(FeatureImportance().fit(kinds[kind](*shape)).status_ == "ok" for _ in range(trials)) / trials
+
+    header = ["Stream", *(f"{n:,} x {m}" for n, m in shapes)]
+    rows = ([kind, *(claimed(kind, shape) for shape in shapes)] for kind in kinds)
+    table(f"The share of {trials} streams whose status is ok", header, rows)
+
+
 def selection(data: Path) -> None:
     def row(name: str, X: Array, y: Array, sizes: tuple[int, ...] = (25, 50, 100, 200)) -> list[object]:
-        def nmi(order: Callable[[int], NDArray[np.intp]], sizes: tuple[int, ...] = sizes) -> float:
+        def nmi(order: Callable[[int], Picks], sizes: tuple[int, ...] = sizes) -> float:
             scores = [
                 normalized_mutual_info_score(
                     y, KMeans(len(set(y)), n_init=1, random_state=seed).fit_predict(X[:, order(seed)[:size]])
@@ -89,7 +221,6 @@ def selection(data: Path) -> None:
         )
         yield row("Synthetic", X + np.random.default_rng(0).normal(size=X.shape), y, (10, 25, 50, 100))
 
-    warnings.simplefilter("ignore", ConvergenceWarning)  # Some baselines pick too few distinct values.
     header = ["Data", "Picks", "`select`", "Top variance", "Classic top scores", "Random", "All features"]
     table("Selection: k-means NMI, mean over the numbers of picks and ten seeds", header, rows())
 
@@ -111,34 +242,12 @@ def madelon(data: Path) -> None:
     )
 
 
-def windows(X: Array, monitor: DriftMonitor, weights: Array | None = None) -> list[DriftReport | None]:
-    cuts = (slice(start, start + WINDOW) for start in range(0, len(X), WINDOW))
-    return [monitor.update(X[cut], None if weights is None else weights[cut]) for cut in cuts]
-
-
 def plant(data: Path) -> None:
-    def load(name: str) -> NDArray[np.void]:
-        return np.genfromtxt(data / "tennessee-eastman" / f"{name}.csv", delimiter=",", names=True)
-
     def values(name: str) -> Array:
-        return np.array(load(name).tolist())
+        return np.loadtxt(data / "tennessee-eastman" / f"{name}.csv", delimiter=",", skiprows=1)
 
-    names = load("normal_train").dtype.names or ()
     train, test = values("normal_train"), values("normal_test")
     faults = {fault: values(f"fault{fault:02}") for fault in PUBLISHED_MISSES}
-
-    def drift(fault: int) -> list[object]:
-        start = len(train) + len(test) + FAULT_START
-        reports = windows(np.vstack([train, test, faults[fault]]), DriftMonitor())
-        alarms = [(WINDOW * (at + 1) - start, each) for at, each in enumerate(reports) if each and each.alarm]
-        early = sum(delay <= 0 for delay, _ in alarms)
-        if early == len(alarms):
-            return [fault, early, "never", ""]
-        delay, report = alarms[early]
-        return [fault, early, delay, ", ".join(names[column] for column in report.features[:3])]
-
-    header = ["Fault", "Alarms before it", "Rows until the alarm", "First features named"]
-    table("Tennessee Eastman: drift, in windows of 64", header, map(drift, faults))
 
     pca = WeightedPCA(11, scaling="standard").fit(train)
 
@@ -153,67 +262,24 @@ def plant(data: Path) -> None:
     table("Tennessee Eastman: missed detections, 11 components", header, map(misses, faults))
 
 
-def sensors(rng: Generator, n: int, m: int) -> Array:
-    """Unit variance; two groups of up to ten with correlation 0.9, and noise."""
-    X, size = rng.normal(size=(n, m)), min(m // 2, 10)
-    X[:, : 2 * size] = 0.1**0.5 * X[:, : 2 * size] + 0.9**0.5 * np.repeat(rng.normal(size=(n, 2)), size, 1)
-    return X
+def drift(data: Path) -> None:
+    from quality_drift import report
 
-
-def synthetic(_: Path) -> None:
-    faults: dict[str, Callable[[Generator, Array], Array | float]] = {
-        "3-sigma shift": lambda rng, column: column + 3,
-        "Stuck sensor": lambda rng, column: column[0],
-        "Broken correlation": lambda rng, column: rng.permutation(column),
-    }
-
-    def caught(fault: str, m: int, seed: int) -> bool:
-        rng = np.random.default_rng(seed)
-        monitor, X = DriftMonitor().fit(sensors(rng, 1024, m)), sensors(rng, 2 * WINDOW, m)
-        X[:, 1] = faults[fault](rng, X[:, 1])
-        report = windows(X, monitor)[-1]
-        return bool(report and report.alarm and report.features[0] == 1)
-
-    widths = 8, 100, 1000
-    table(
-        "Synthetic faults after 1,024 rows: of 20 trials, those caught and named first within two windows",
-        ["Fault", *(f"{m:,} features" for m in widths)],
-        ([fault, *(sum(map(partial(caught, fault, m), range(20))) for m in widths)] for fault in faults),
-    )
-
-    def false_alarms(name: str, shape: Callable[[Generator, Array], Array], **options: int) -> list[object]:
-        reports = []
-        for seed in range(10):
-            rng = np.random.default_rng(seed)
-            X = shape(rng, sensors(rng, 512 + 100 * WINDOW, 50))
-            weights = rng.lognormal(sigma=1.5, size=len(X)) if "weights" in name else None
-            reports += filter(None, windows(X, DriftMonitor(**options), weights))
-        return [name, len(reports), sum(each.score > 1 for each in reports), sum(each.alarm for each in reports)]
-
-    def steady() -> Iterator[list[object]]:
-        yield false_alarms("Normal", lambda rng, X: X)
-        yield false_alarms("Lognormal", lambda rng, X: np.exp(X))
-        yield false_alarms("Rare flags", lambda rng, X: 1.0 * (np.linspace(1.5, 3.7, 50) < X))
-        yield false_alarms("5% missing", lambda rng, X: np.where(rng.random(X.shape) < 0.05, np.nan, X))
-        yield false_alarms("Autocorrelation 0.9", lambda rng, X: lfilter([1], [1, -0.9], X, axis=0))
-        yield false_alarms("Autocorrelation 0.99", lambda rng, X: lfilter([1], [1, -0.99], X, axis=0))
-        yield false_alarms("Lognormal weights", lambda rng, X: X)
-        yield false_alarms("Half-life of 200 rows", lambda rng, X: X, half_life=200)
-        yield false_alarms("Sketch of 8", lambda rng, X: X, sketch_size=8)
-
-    table("Steady streams of 50 features", ["Stream", "Windows", "Over the limit", "Alarms"], steady())
+    report(data)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (selection, madelon, plant, synthetic)}
+    parts = {part.__name__: part for part in (target, honesty, adult, selection, servers, madelon, noise, plant, drift)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help="which parts to run; all by default")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part named {unknown.pop()}")
-    for name in arguments.parts or parts:
-        parts[name](arguments.data)
+    warnings.simplefilter("ignore")  # Baselines warn of constant columns, and of picks with few distinct values.
+    with threadpool_limits(1):
+        for name in arguments.parts or parts:
+            parts[name](arguments.data)
 
 
 if __name__ == "__main__":
