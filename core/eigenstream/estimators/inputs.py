@@ -9,6 +9,7 @@ from eigenstream.arrays import Floats, Matrix, unmasked
 
 LARGEST_VALUE = 1e150
 """The largest magnitude that a summary can take."""
+_LARGEST_SQUARE = LARGEST_VALUE**2
 
 
 class Category(NamedTuple):
@@ -35,7 +36,7 @@ def check_values(rows: Matrix) -> None:
     """Refuse infinities and values whose squares would overflow. NaN is a missing value."""
     values = rows if isinstance(rows, np.ndarray) else rows.data
     # One BLAS pass clears ordinary data. Only a NaN or a huge sum calls for a closer look.
-    if not float(np.vdot(values, values)) < LARGEST_VALUE**2:
+    if not float(np.vdot(values, values)) < _LARGEST_SQUARE:
         largest = max(float(np.fmax.reduce(values, axis=None)), -float(np.fmin.reduce(values, axis=None)))
         if largest > LARGEST_VALUE:
             raise ValueError(f"Input X contains infinity or a value larger than {LARGEST_VALUE:g}.")

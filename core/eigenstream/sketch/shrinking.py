@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats, spread_columns
 from eigenstream.sketch.shrink import Step, mix_exactly, mix_quickly, shrink_scatter
-from eigenstream.sketch.sparse import SparseRows
+from eigenstream.sketch.sparse import SparseRows, SparseStack
 
 _STEP_ROWS = 128  # With fewer new rows, a step's fixed costs outweigh its products.
 
@@ -48,7 +48,7 @@ class Factor:
     def padded(self) -> Floats:
         """(l, m): the rows, followed by zeros if there are fewer."""
         short = self.size - len(self.rows)
-        return np.pad(self.rows, ((0, short), (0, 0))) if short else self.rows
+        return np.pad(self.rows, ((0, short), (0, 0))) if short else np.ascontiguousarray(self.rows)
 
     def aged(self, keep: float) -> Self:
         """The sketch of the same records with every weight multiplied by `keep`."""
@@ -90,18 +90,14 @@ class Factor:
 
     def added_sparse(self, rows: SparseRows, extra: Floats, scale: Floats) -> Self:
         """The sketch with sparse rows and the few dense rows `extra` taken in, in one step."""
-        inverse, count = _inverse(scale), len(self.rows)
-        known = np.empty((count + len(extra), len(scale)))
-        _copy_scaled(self.rows, inverse, known[:count])
-        _copy_scaled(extra, inverse, known[count:])
-        rows = rows.scaled(inverse)
-        products = rows.products_below(known)
-        if count == self.size:
+        stack = SparseStack((self.rows, extra), rows, _inverse(scale))
+        products = stack.products()
+        if len(self.rows) == self.size:
             # The spectrum of sparse rows has a long, flat tail, so to wait for a gap would make every step exact.
             mix, loss, credit = mix_quickly(products, self.size, self.credit, gap=math.inf)
         else:
             mix, loss, credit = mix_exactly(products, self.size, self.credit)
-        return self._after(Step(rows.mixed_below(known, mix), loss, credit), scale)
+        return self._after(Step(stack.mixed(mix), loss, credit), scale)
 
     def _after(self, step: Step, scale: Floats | None) -> Self:
         """The sketch that a step gave, brought back to the features' own units."""

@@ -1,7 +1,7 @@
 """Centred sparse rows, and the two products that a Frequent Directions step needs of them."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 from eigenstream.arrays import Floats
 
 
-@dataclass(frozen=True)
-class SparseRows:
+class SparseRows(NamedTuple):
     """The (n, m) rows `matrix - outer(roots, offset)`, which are never written out, since they are dense.
 
     Attributes:
@@ -22,25 +21,39 @@ class SparseRows:
     roots: Floats
     offset: Floats
 
-    def scaled(self, factors: Floats) -> Self:
-        """The rows with each column multiplied by its factor, (m,)."""
-        old = self.matrix
-        matrix = csr_array((old.data * factors[old.indices], old.indices, old.indptr), old.shape)
-        return replace(self, matrix=matrix, offset=self.offset * factors)
 
-    def products_below(self, known: Floats) -> Floats:
-        """A A', (k + n, k + n), where A is the dense rows `known`, (k, m), with these below them."""
-        matrix, roots, offset = self.matrix, self.roots, self.offset
-        across = matrix @ known.T - np.outer(roots, known @ offset)
-        own = (matrix @ matrix.T).toarray()
-        half = matrix @ offset - 0.5 * float(offset @ offset) * roots
+class SparseStack:
+    """A: k dense rows with n sparse ones below them, and each column multiplied by its factor, (m,).
+
+    The dense rows are held as columns, with the offset as one more, since sparse products read them that way.
+    """
+
+    def __init__(self, dense: Sequence[Floats], rows: SparseRows, factors: Floats) -> None:
+        old = rows.matrix
+        self._matrix = csr_array((old.data * factors[old.indices], old.indices, old.indptr), old.shape)
+        self._transposed = self._matrix.T.tocsr()
+        self._roots = rows.roots
+        self._count = sum(len(each) for each in dense)
+        self._columns = np.empty((len(factors), self._count + 1))
+        start = 0
+        for each in (*dense, rows.offset[None]):
+            np.multiply(each.T, factors[:, None], out=self._columns[:, start : start + len(each)])
+            start += len(each)
+
+    def products(self) -> Floats:
+        """A A', (k + n, k + n)."""
+        k, roots = self._count, self._roots
+        among, across = self._columns.T @ self._columns, self._matrix @ self._columns
+        half = across[:, k] - 0.5 * among[k, k] * roots
+        across = across[:, :k] - np.outer(roots, among[k, :k])
+        own = (self._matrix @ self._transposed).toarray()
         own -= np.stack([half, roots], axis=1) @ np.stack([roots, half])
-        products: Floats = np.block([[known @ known.T, across.T], [across, own]])
+        products: Floats = np.block([[among[:k, :k], across.T], [across, own]])
         return products
 
-    def mixed_below(self, known: Floats, mix: Floats) -> Floats:
-        """`mix @ A`, (l, m), for the same A."""
-        of_known, of_own = mix[:, : len(known)], mix[:, len(known) :]
-        rows: Floats = np.column_stack([of_known, -of_own @ self.roots]) @ np.vstack([known, self.offset])
-        rows += of_own @ self.matrix
-        return rows
+    def mixed(self, mix: Floats) -> Floats:
+        """`mix @ A`, (l, m), in Fortran order."""
+        of_dense, of_sparse = mix[:, : self._count], mix[:, self._count :]
+        columns: Floats = self._columns @ np.vstack([of_dense.T, -of_sparse @ self._roots])
+        columns += self._transposed @ of_sparse.T
+        return columns.T

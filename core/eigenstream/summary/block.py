@@ -6,11 +6,12 @@ from scipy.sparse import csr_array
 
 from eigenstream.arrays import Flags, Floats, Matrix, Rows, aligned_empty, dense, frozen
 from eigenstream.summary import columns as c
-from eigenstream.summary.scan import centre, find_extremes, scan
+from eigenstream.summary.scan import blank, centre, find_extremes, scan
 from eigenstream.summary.sparse import scan_sparse
 from eigenstream.summary.weights import weigh
 
 _EQUAL = np.ones((1, 1))
+_SAMPLE_ROWS = 64
 
 
 class Block:
@@ -42,6 +43,26 @@ class Block:
     def values(self, columns: NDArray[np.intp]) -> Floats:
         """(k, rows): some of the columns, each as a row, in a new array."""
         return np.array(dense(self.rows[:, columns]).T, np.float64, order="C")
+
+    def ordinary_range(self, columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """(k,) each: two values that are neither markers nor spikes, found without sorting the block; or NaN.
+
+        They are the fourth from each end of a sample. A value that repeats there may be a marker.
+        """
+        step = max(1, self.rows.shape[0] // _SAMPLE_ROWS)
+        sample = np.sort(dense(self.rows[::step][:, columns]).astype(np.float64), axis=0)
+        if len(sample) < _SAMPLE_ROWS:
+            return np.full(len(columns), np.nan), np.full(len(columns), np.nan)
+        different = (np.diff(sample[:4], axis=0) > 0).all(axis=0) & (np.diff(sample[-4:], axis=0) > 0).all(axis=0)
+        return np.where(different, sample[3], np.nan), np.where(different, sample[-4], np.nan)
+
+    def set_values_aside(self, values: Floats) -> Floats:
+        """Count as missing each column's own entry of `values`, (m,). Returns (m,), how many there were."""
+        rows = dense(self.rows)
+        self.rows = np.empty_like(rows)
+        counts = blank(frozen(rows), values, self.rows)
+        self.table = self._measure()
+        return counts
 
     def set_aside(self, columns: NDArray[np.intp], which: Flags) -> None:
         """Count as missing the values that `which`, (k, rows), marks in these columns."""

@@ -60,6 +60,8 @@ class Blocks:
             times = None
         elif times is None:
             raise ValueError("a half-life needs a time for each record")
+        if weights is None and times is None and self._pending.takes_at_once(rows, self._size):
+            return
         rows, weights, times = as_block(rows, weights, times)
         (n, width), pending = rows.shape, self._pending
         if width < pending.width:

@@ -21,7 +21,8 @@ Indices = NDArray[np.intp]
 
 def gappy(table: Floats, records: int) -> Indices:
     """The features that had a value in some of these records of positive weight, but not in all."""
-    return np.flatnonzero((table[c.VALUES] < records) & (table[c.VALUES] > 0))
+    values = table[c.VALUES]
+    return ((values < records) & (values > 0)).nonzero()[0]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream.arrays import Flags, Floats, spread_columns
+from eigenstream._compiled.jit import kernel
+from eigenstream.arrays import Flags, Floats, frozen, spread_columns
 from eigenstream.summary import columns as c
 from eigenstream.summary.block import Block
 from eigenstream.summary.marker_rule import JUST_OUTSIDE, Others, find_markers
@@ -33,6 +34,13 @@ class History(NamedTuple):
     table: Floats
     low: Floats
     high: Floats
+
+    def outgrown_by(self, table: Floats) -> Flags:
+        """(m,): the features that `table` takes a whole range beyond these values, or below 0 for the first time.
+
+        No other feature can hold a new marker.
+        """
+        return _outgrown(frozen(table), frozen(self.low), frozen(self.high))
 
     def others(self, column: int) -> Others | None:
         own, low, high = self.table[:, column].tolist(), float(self.low[column]), float(self.high[column])
@@ -84,16 +92,15 @@ class Markers:
         """Set aside the markers in a block, and count them."""
         markers = self._taken(block, self._usual(block.table, earlier))
         low, high = block.table[c.MINIMUM], block.table[c.MAXIMUM]
-        # Any marker lies a range beyond the earlier values, or is negative where they never were.
-        span = earlier.high - earlier.low
-        below = ~(low >= earlier.low - span) | ((low < 0) & (earlier.low >= 0))
-        suspect = (below & ((low < 0) | (low >= _LEAST_SIZE))) | (
-            ~(high <= earlier.high + span) & (high >= _LEAST_SIZE)
-        )
-        if not (markers.counts or suspect.any()):
-            return markers
-        columns = np.flatnonzero(suspect)
-        columns = columns[_has_gap(np.sort(block.values(columns)))]
+        sized = (low < 0) | (high >= _LEAST_SIZE)
+        columns = np.flatnonzero(earlier.outgrown_by(block.table) & sized)
+        if columns.size:
+            least, most = block.ordinary_range(columns)
+            ordinary = History(earlier.table, np.fmin(earlier.low[columns], least), np.fmax(earlier.high[columns], most))
+            # An earlier constant may be the marker itself.
+            unsure = earlier.low[columns] == earlier.high[columns]
+            columns = columns[ordinary.outgrown_by(block.table.take(columns, axis=1)) | unsure]
+            columns = columns[_has_gap(np.sort(block.values(columns)))]
 
         def judge(column: int, known: set[float]) -> list[float]:
             values = block.values(np.array([column]))
@@ -158,14 +165,26 @@ class Markers:
         return dict(sorted(found.items()))
 
     def _taken(self, block: Block, found: dict[float, list[int]]) -> Self:
-        if not found:
-            return self
-        columns = np.unique(np.concatenate(list(found.values())))
-        values = block.values(columns)
-        hits = {value: (values == value) & np.isin(columns, where)[:, None] for value, where in found.items()}
-        block.set_aside(columns, np.logical_or.reduce(list(hits.values())))
-        m = block.table.shape[1]
-        return self.plus((value, spread_columns(each.sum(axis=1), columns, m, 0)) for value, each in hits.items())
+        """Set aside each marker in its features. One pass takes one marker from each feature."""
+        m, markers = block.table.shape[1], self
+        waiting = [(value, column) for value, columns in found.items() for column in columns]
+        while waiting:
+            turn = {column: value for value, column in waiting}
+            values = spread_columns(np.array(list(turn.values())), np.array(list(turn)), m, np.nan)
+            counts = block.set_values_aside(values)
+            markers = markers.plus((value, counts * (values == value)) for value in sorted(set(turn.values())))
+            waiting = [(value, column) for value, column in waiting if turn[column] != value]
+        return markers
+
+
+@kernel()
+def _outgrown(table: Floats, low: Floats, high: Floats) -> Flags:
+    found = np.empty(len(low), np.bool_)
+    for j in range(len(low)):
+        least, most, span = table[c.MINIMUM, j], table[c.MAXIMUM, j], high[j] - low[j]
+        inside = least >= low[j] - span and most <= high[j] + span and not least < 0 <= low[j]
+        found[j] = least == least and not inside
+    return found
 
 
 def _has_gap(ordered: Floats) -> Flags:

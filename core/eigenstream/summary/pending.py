@@ -43,6 +43,21 @@ class Pending:
                     self.flush(fold)
             start = cut.stop
 
+    def takes_at_once(self, rows: object, size: int) -> bool:
+        """Append unweighted rows if the buffer holds them as they are and the block stays unfinished.
+
+        For a few rows, the general way takes several times as long as the copy.
+        """
+        buffer = self._rows
+        if type(rows) is not np.ndarray or rows.dtype is not buffer.dtype or rows.shape[1:] != buffer.shape[1:]:
+            return False
+        stop = self.count + len(rows)
+        if stop >= size or stop > len(buffer) or self._weighted or not buffer.flags.writeable:
+            return False
+        buffer[self.count : stop] = rows
+        self.count = stop
+        return True
+
     def append(self, rows: Matrix, weights: Floats | None, times: Floats | None, most: int) -> None:
         """Copy in (n, width) rows and their (n,) weights and times. The buffer grows up to `most` rows."""
         rows = dense(rows)
@@ -82,7 +97,7 @@ class Pending:
         self._weighted = self._timed = False
 
     def _move(self, capacity: int, dtype: np.dtype[Any]) -> None:
-        old, rows = self._rows[: self.count], np.zeros((capacity, self.width), dtype)
+        old, rows = self._rows[: self.count], np.empty((capacity, self.width), dtype)
         rows[: self.count, : old.shape[1]] = old
         self._rows = rows
         weights, times = np.empty((2, capacity))

@@ -83,6 +83,7 @@ def scan(rows: Rows, weights: Floats, unit: float, earlier: Floats, table: Float
             store(table, c.MINIMUM, j, where(lowest == lowest, where(low < lowest, low, lowest), low))
             store(table, c.MAXIMUM, j, where(highest == highest, where(high > highest, high, highest), high))
             store(table, c.LAST, j, last)
+            store(table, c.LAST_RAW, j, where(count > 0.0, last, load(table, c.LAST_RAW, j)))
             store(table, c.WITHIN, j, load(table, c.WITHIN, j) + where(within > 0.0, within, 0.0))
             store(table, c.STEPS, j, load(table, c.STEPS, j) + steps)
             store(table, c.LIVE, j, load(table, c.LIVE, j) + where(moves > 0.0, observed, 0.0))
@@ -155,3 +156,16 @@ def find_extremes(rows: Rows, roots: Floats, unit: float, table: Floats) -> None
         store(table, c.HIGH, j, high)
         store(table, c.LOW_WEIGHT, j, low_root * low_root * unit)
         store(table, c.HIGH_WEIGHT, j, high_root * high_root * unit)
+
+
+@kernel()
+def blank(rows: Rows, values: Floats, out: Rows) -> Floats:
+    """Copy `rows` to `out`, with NaN where a column holds its own entry of `values`, (m,). Returns (m,) counts."""
+    n, m = rows.shape
+    counts = np.zeros(m)
+    for i in range(n):
+        for j in range(m):
+            found = rows[i, j] == values[j]
+            out[i, j] = np.nan if found else rows[i, j]
+            counts[j] += found
+    return counts

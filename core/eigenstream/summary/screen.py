@@ -19,6 +19,8 @@ from eigenstream.summary.statistics import Statistics
 from eigenstream.summary.times import BUSY, FAR_AHEAD, RECENT, plausible
 from eigenstream.summary.weights import Totals, add_totals
 
+_OUTGROWN_RANGES = 3  # A block that has not outgrown the earlier values spans at most so many of their ranges.
+
 
 class Side(NamedTuple):
     """One of two sets of records that are being joined.
@@ -172,6 +174,8 @@ class Screen(Statistics):
 
     def _screen(self, block: Block) -> tuple[Markers, Flags | None]:
         earlier, limit = self._history(), self.config.spike_limit
+        if limit >= _OUTGROWN_RANGES and not self._markers.counts and not earlier.outgrown_by(block.table).any():
+            return self._markers, None
         markers = self._markers.after_block(block, earlier, limit)
         later = History(block.table, block.table[c.MINIMUM], block.table[c.MAXIMUM])
         markers, emptied = markers.after_constants(self._table, later, limit)

@@ -47,7 +47,7 @@ def scan_sparse(rows: csr_array, weights: Floats, earlier: Floats) -> Floats:
     table[c.RISES] = np.bincount(steps.indices, steps.data > 0, m)
     table[c.LIVE] = total * (table[c.MOVES] > 0)
     table[c.WAIT] = earlier[c.WAIT] + n * (table[c.MOVES] + earlier[c.MOVES] == 0)
-    table[c.LAST] = rows[-1:].toarray()
+    table[c.LAST] = table[c.LAST_RAW] = rows[-1:].toarray()
     return table
 
 

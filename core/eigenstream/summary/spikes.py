@@ -18,16 +18,18 @@ def set_spikes_aside(block: Block, earlier: Floats, known_range: Floats, limit: 
         known_range: (m,), their range; NaN where they had no value.
     """
     table = block.table
-    latest = np.where(table[c.VALUES] > 0, table[c.LAST], np.nan)
     extent = np.fmax(table[c.MAXIMUM], earlier[c.MEAN]) - np.fmin(table[c.MINIMUM], earlier[c.MEAN])
     # Whole numbers that vary at all have a range of at least 1.
     (suspects,) = (extent / limit > np.fmax(known_range, table[c.FRACTIONS] + earlier[c.FRACTIONS] == 0)).nonzero()
-    if suspects.size:
-        found = _find(block.values(suspects), earlier[:, suspects], np.nan_to_num(known_range[suspects]), limit)
-        if found.any():
-            block.set_aside(suspects, found)
-            block.table[c.SPIKES, suspects] = found.sum(axis=1)
-    block.table[c.LAST_RAW] = latest
+    if not suspects.size:
+        return
+    least, most = block.ordinary_range(suspects)
+    suspects = suspects[~(extent[suspects] / limit <= most - least)]
+    found = _find(block.values(suspects), earlier[:, suspects], np.nan_to_num(known_range[suspects]), limit)
+    if found.any():
+        block.set_aside(suspects, found)
+        block.table[c.SPIKES, suspects] = found.sum(axis=1)
+        block.table[c.LAST_RAW] = table[c.LAST_RAW]
 
 
 def _find(values: Floats, earlier: Floats, known_range: Floats, limit: float) -> Flags:
