@@ -13,16 +13,15 @@ from rich.text import Text
 from eigenstream_service import runtime
 from eigenstream_service.demo.broker import CLIENT_OPTION, embedded_broker
 from eigenstream_service.demo.producer import produce
-from eigenstream_service.demo.sample import TOPIC, Fleet
+from eigenstream_service.demo.sample import PAST_RECORDS, TOPIC, Fleet
 from eigenstream_service.errors import UserError
 from eigenstream_service.feed.follower import Follower
 from eigenstream_service.kafka import Cluster
-from eigenstream_service.pipeline.partition import Partition
-from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.settings.viewing import DemoSettings, HttpSettings
 from eigenstream_service.terminal.live import show_live
 from eigenstream_service.terminal.report import report, summary
+from eigenstream_service.warmup import warm_up
 from eigenstream_service.web.server import listen
 
 # Short times, so that the ranking and the charts follow the story within seconds.
@@ -49,7 +48,9 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
             cluster.ensure_topic(TOPIC, 4, {})
             # However slow the start, the bearing lasts until there is a ranking to watch.
             fleet = Fleet(ageing=lambda: follower.feed.results.importance is not None)
-            tasks = partial(runtime.serve, service, stopping), partial(produce, cluster, fleet, stopping)
+            # Alone, since this broker would keep a consumer group waiting for three seconds.
+            serve = partial(runtime.serve, service, stopping, alone=True)
+            tasks = serve, partial(produce, cluster, fleet, stopping)
             jobs: list[Future[object]] = [pool.submit(task) for task in tasks]
             pool.submit(_compile, service)
             for job in jobs:
@@ -68,11 +69,9 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
 
 
 def _compile(settings: RunSettings) -> None:
-    """On a first start, compile the kernels during the three seconds that the broker takes over the join."""
-    fleet, partition = Fleet(), Partition(settings)
-    batch = Batch.of([Record(offset, 0, fleet.message(0)) for offset in range(32)])
-    partition.read(batch)
-    partition.view()
+    """On a first start, compile the kernels while the service connects and makes its topics."""
+    fleet = Fleet()
+    warm_up(settings, [fleet.message(0) for _ in range(PAST_RECORDS)])
 
 
 def _story(fleet: Fleet) -> Text:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from eigenstream_service.feed.wording import floor_percent
 from eigenstream_service.messages.importance import ImportanceResult
 
-# A selection is called complete at this share of the variance, or of what all the picks predict together.
-ENOUGH = 0.99
+# The picks are cut at the first of these shares that leaves a feature out: a share of the variance or, for a target,
+# of what all the picks predict together.
+_GOALS = (0.99, 0.95, 0.9)
 
 
 class Ranking(NamedTuple):
@@ -32,8 +33,9 @@ class Ranking(NamedTuple):
 
     def enough(self) -> int:
         """How many of the picks are worth keeping: those after them add next to nothing."""
-        goal = ENOUGH * (max(self.running, default=0) if self.target else 1)
-        return next((count for count, kept in enumerate(self.running, 1) if kept >= goal), len(self.selected))
+        whole = max(self.running, default=0) if self.target else 1
+        counts = (count for goal in _GOALS for count, kept in enumerate(self.running, 1) if kept >= goal * whole)
+        return next((count for count in counts if count < len(self.features)), len(self.selected))
 
     def verdict(self) -> str | None:
         """Such as "These 8 of 19 keep 99% of the variance", or None if the picks say nothing."""
@@ -41,6 +43,8 @@ class Ranking(NamedTuple):
         if not (self.meaningful and count):
             return None
         these = f"{'This' if count == 1 else 'These'} {count:,} of {len(self.features):,}"
+        if count == len(self.features) > 1:
+            these = f"All {count:,} together"
         if count > len(self.running):  # an older release published the picks alone
             return f"{these} repeat each other least"
         kept, s = self.running[count - 1], "s" * (count == 1)

@@ -50,6 +50,14 @@ def test_the_selection_stops_at_99_percent_and_copies_are_named():
     assert "d follows from b, c" in printed(report(result))
 
 
+@pytest.mark.parametrize(
+    ("running", "verdict"),
+    [([0.8, 0.96, 1], "These 2 of 3 keep 96%"), ([0.4, 0.7, 1], "All 3 together keep 100%"), ([1] * 3, "This 1 of 3")],
+)
+def test_the_selection_settles_for_less_where_99_percent_takes_every_feature(running, verdict):
+    assert verdict in printed(report(importance(selected_explained=running)))
+
+
 def test_a_target_is_ranked_first_unless_nothing_predicts_it():
     text = printed(report(importance(target=target())))
     assert (
