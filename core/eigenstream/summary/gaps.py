@@ -121,24 +121,31 @@ def _sum_pairs(
     rows: Rows, weights: Floats, table: Floats, columns: Indices, missing: Flags, deviations: Floats, present: Floats
 ) -> None:
     n, m = rows.shape
-    chosen, total = np.empty(n, np.intp), 0.0
-    for i in range(n):
-        total += weights[i, 0]
-    for r, k in enumerate(columns):
-        # Sum over whichever is lighter, the rows that lack k or those that have it. Deviations add up to 0 over all.
-        lacking = 2 * table[c.OBSERVED, k] > total
+    # For each feature k, sum over whichever is lighter: the rows that lack k, or those that have it.
+    lacking = 2 * table[c.OBSERVED][columns] > weights.sum()
+    chosen, counts = np.empty(missing.shape, np.uint32), np.zeros(len(columns), np.intp)
+    for r in range(len(columns)):
         count = 0
         for i in range(n):
-            chosen[count] = i
-            count += missing[r, i] == lacking
-        for j in range(0, m, WIDTH):
-            mean, deviation, weight = load(table, c.MEAN, j), full(0.0), full(0.0)
-            for i in chosen[:count]:
-                x, w = load(rows, i, j), item(weights, i, 0)
-                deviation += where(x == x, x - mean, 0.0) * w
-                weight += where(x == x, w, 0.0)
-            store(deviations, r, j, 0.0 - deviation if lacking else deviation)
-            store(present, r, j, load(table, c.OBSERVED, j) - weight if lacking else weight)
+            chosen[r, count] = i
+            count += missing[r, i] == lacking[r]
+        counts[r] = count
+    # Eight features at a time, side by side, so that the rows are read from the cache in any order.
+    terms = np.empty((n, 2 * WIDTH))
+    for j in range(0, m, WIDTH):
+        mean, observed = load(table, c.MEAN, j), load(table, c.OBSERVED, j)
+        for i in range(n):
+            x, w = load(rows, i, j), item(weights, i, 0)
+            store(terms, i, 0, where(x == x, x - mean, 0.0) * w)
+            store(terms, i, WIDTH, where(x == x, w, 0.0))
+        for r in range(len(columns)):
+            deviation = weight = full(0.0)
+            for at in range(counts[r]):
+                deviation += load(terms, chosen[r, at], 0)
+                weight += load(terms, chosen[r, at], WIDTH)
+            # Over all rows, the deviations add up to 0.
+            store(deviations, r, j, 0.0 - deviation if lacking[r] else deviation)
+            store(present, r, j, observed - weight if lacking[r] else weight)
 
 
 @kernel()

@@ -83,7 +83,7 @@ def test_the_classic_shrink_keeps_its_own_bound(stream):
     assert_bounds_hold(sketch_of(Y, 8, range(3, 600, 50), classic=True), Y, 7)
 
 
-@pytest.mark.parametrize("m", [1, 7, 8, 9, 200])
+@pytest.mark.parametrize("m", [1, 7, 8, 9, 129, 200, 211])
 def test_a_sketch_as_large_as_the_features_loses_nothing_even_of_a_tiny_feature(m):
     Y = wild_units(np.random.default_rng(m), m, 500)
     fd, length = sketch_of(Y, None), np.linalg.norm(Y, axis=1, keepdims=True)
