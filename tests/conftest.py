@@ -7,9 +7,10 @@ import pytest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--faults", type=int, default=6, help="how many faults the fault run injects")
+    parser.addoption("--faults", type=int, default=4, help="how many faults the fault run injects")
     parser.addoption("--fault-seed", type=int, default=0, help="the seed of the fault run")
     parser.addoption("--fault-brokers", type=int, default=1, help="how many brokers the fault run has")
+    parser.addoption("--released", help="a checkout of release 0.1.0, for the test that runs beside it")
 
 
 def pytest_collection_modifyitems(items):

@@ -85,10 +85,11 @@ def _documents(values: Sequence[bytes], lines: list[int], reading: Reading) -> J
     field = reading.settings.time_field
     if field is None:
         return JsonPiece(values, places)
-    return JsonPiece(values, places, timestamps([_find(value, field) for value in values], places, reading))
+    return JsonPiece(values, places, timestamps([field_of(value, field) for value in values], places, reading))
 
 
-def _find(value: bytes, field: str) -> object:
+def field_of(value: bytes, field: str) -> object:
+    """What a JSON record holds under a dotted name, or None."""
     try:
         node = json.loads(value)
     except (ValueError, RecursionError):

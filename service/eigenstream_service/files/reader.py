@@ -1,6 +1,6 @@
 """Any supported file as a stream of pieces. Its first bytes say which reader it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import PurePath
 
 from eigenstream_service.errors import UserError
@@ -15,7 +15,7 @@ _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}
 
 
-def read_file(reading: Reading) -> Iterator[Piece]:
+def read_file(reading: Reading) -> Generator[Piece, None, None]:
     """At least one piece, none of them empty. Whatever goes wrong with the file is a UserError."""
     settings, found = reading.settings, False
     with naming_failures(settings), open_source(settings) as source:

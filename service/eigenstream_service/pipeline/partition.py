@@ -50,23 +50,21 @@ class Partition:
         registry: SchemaRegistry | None = None,
         progress: Progress | None = None,
         sections: Mapping[str, Section] | None = None,
+        *,
+        reference: drift.Reference | None = None,
+        parts: Sequence[Callable[[PipelineSettings], Part[Any]]] = PARTS,
     ) -> None:
         """`sections` restores what the method of that name gave. Damage is a ValueError."""
-        self._settings = settings
+        self._settings, self._reference, self._part_makers = settings, reference, parts
         self.progress = progress or Progress()
         self.waiting: deque[Input] = deque()
         self._decoding, self._folding = threading.Lock(), threading.Lock()
-        self._start_stages()
         sections = sections or {}
-        _refuse_newer(
-            sections, {each.SECTION: each.VERSION for each in self._stages} | {Decoder.SECTION: Decoder.VERSION}
-        )
+        _refuse_newer(sections)
         self.decoder = Decoder(settings, registry)
         if saved := sections.get(Decoder.SECTION):
             self.decoder.restore(saved.data, saved.version)
-        for stage in self._stages:
-            if saved := sections.get(stage.SECTION):
-                stage.restore(saved.data, saved.version)
+        self._start_stages(sections)
 
     @property
     def next_offset(self) -> int:
@@ -121,10 +119,15 @@ class Partition:
         owners: list[Decoder | Stage[Any]] = [self.decoder, *self._stages]
         return {each.SECTION: Section(each.VERSION, data) for each in owners if (data := each.to_bytes()) is not None}
 
-    def _start_stages(self) -> None:
+    def _start_stages(self, sections: Mapping[str, Section]) -> None:
         self._steps = [step(self._settings) for step in STEPS]
-        self._parts = [part(self._settings) for part in PARTS]
+        self._parts = [part(self._settings) for part in self._part_makers]
         self._stages: list[Stage[Any]] = [*self._steps, *self._parts]
+        for stage in self._stages:
+            if saved := sections.get(stage.SECTION):
+                stage.restore(saved.data, saved.version)
+            if self._reference and isinstance(stage, drift.DriftPart):
+                stage.use_reference(self._reference)
 
     def _decode_first(self, latest_timestamp: int | None) -> tuple[Decoded | Oversized, int]:
         """The outcome of the first waiting input, and the first offset that it does not cover."""
@@ -141,7 +144,7 @@ class Partition:
 
     def _fold(self, decoded: Decoded) -> int:
         if decoded.restart:
-            self._start_stages()
+            self._start_stages({})
         flow: Iterable[Rows] = decoded.rows
         for step in self._steps:
             flow = _through(step.reshape, flow)
@@ -170,7 +173,8 @@ def _through(reshape: Callable[[Rows], Iterable[Rows]], flow: Iterable[Rows]) ->
         yield from filter(len, reshape(rows))
 
 
-def _refuse_newer(sections: Mapping[str, Section], known: Mapping[str, int]) -> None:
+def _refuse_newer(sections: Mapping[str, Section]) -> None:
+    known = {stage.SECTION: stage.VERSION for stage in (*STEPS, *PARTS)} | {Decoder.SECTION: Decoder.VERSION}
     for name, section in sections.items():
         if section.version > known.get(name, 0):
             raise NewerFormatError(f"this release cannot read version {section.version} of its section {name!r}")

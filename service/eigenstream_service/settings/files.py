@@ -68,6 +68,8 @@ class AnalyzeSettings(PipelineSettings, FileSettings):
     def _check_file(self) -> Self:
         if self.format != "json":
             raise ValueError(f"--format {self.format} describes Kafka messages; a file shows its own format")
+        if self.html and self.html.resolve() in {Path(each).resolve() for each in (self.file, self.reference) if each}:
+            raise ValueError(f"--html {self.html} would overwrite a file that is to be read")
         if self.half_life and not self.time_field:
             raise ValueError("--half-life needs each record's age: name its column with --time-field")
         return self

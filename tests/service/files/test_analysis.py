@@ -46,15 +46,61 @@ def test_a_half_life_and_a_weight_column_give_the_weights_written_out(tmp_path):
 
 
 def test_drift_is_placed_at_its_rows_and_named(tmp_path):
-    [episode] = analysed(saved(tmp_path, shifted(3000, at=2000))).drift.episodes
-    assert 2000 - 64 < episode.first_row <= 2000 + 64 < episode.alarm_row <= 2200
-    assert episode.features[0] == "x5"
+    [episode] = analysed(saved(tmp_path, shifted(3000, at=2000))).as_json()["drift_episodes"]
+    assert 2001 - 16 <= episode["first_row"] <= 2001 + 4
+    assert 2001 <= episode["alarm_row"] <= 2100
+    assert (episode["last_row"], episode["outcome"], episode["features"]) == (3000, "open", ["x5"])
 
 
-def test_a_long_steady_file_has_no_drift_and_its_windows_grow(tmp_path):
-    drift = analysed(saved(tmp_path, shifted(60_000, at=60_000))).drift
-    assert not drift.episodes
-    assert 100 < len(drift.windows) < 400
+def test_a_long_steady_file_has_no_drift_and_a_short_trace(tmp_path):
+    results = analysed(saved(tmp_path, shifted(60_000, at=60_000)))
+    assert not results.episodes
+    assert 20 < len(results.drift_trace) < 2000
+
+
+def test_a_reference_shows_a_change_that_was_there_from_the_first_row(tmp_path):
+    today = saved(tmp_path, shifted(1000, at=0))
+    assert not analysed(today).episodes
+    [episode] = analysed(today, reference=saved(tmp_path, shifted(2000, at=2000), "training.csv")).episodes
+    assert episode.features == ["x5"]
+    assert episode.alarm_offsets["0"] < 100
+
+
+def test_a_reference_need_not_have_the_fields_that_only_the_stream_has(tmp_path):
+    header, *lines = shifted(1000, at=1000).splitlines()
+    log = "".join(
+        json.dumps(
+            {
+                "when": 1.7e9 + n,
+                "w": 2,
+                "model": "a",
+                **dict(zip(header.split(","), json.loads(f"[{line}]"), strict=True)),
+            }
+        )
+        + "\n"
+        for n, line in enumerate(lines)
+    )
+    flags = {"time_field": "when", "weight_field": "w", "where": "model=a", "half_life": "1h"}
+    training = saved(tmp_path, shifted(2000, at=2000), "training.csv")
+    results = analysed(saved(tmp_path, log, "log.jsonl"), reference=training, **flags)
+    assert results.pca.drift is not None
+    assert not results.episodes
+
+
+@pytest.mark.parametrize(("text", "message"), [(None, "cannot read"), ("a,b\n1,2\n3,5\n", "at least")])
+def test_a_reference_that_cannot_serve_is_named(tmp_path, text, message):
+    reference = saved(tmp_path, text, "training.csv") if text else tmp_path / "training.csv"
+    with pytest.raises(UserError, match=f"--reference.*{message}"):
+        analysed(saved(tmp_path, csv_text(VALUES)), reference=reference)
+
+
+def test_drift_fails_the_command_only_if_asked_and_the_page_is_still_written(tmp_path):
+    path, page = saved(tmp_path, shifted(3000, at=2000)), tmp_path / "page.html"
+    assert eigenstream("analyze", path, "--fail-on-drift", "--html", page).returncode == 3
+    assert "x5" in page.read_text()
+    assert str(tmp_path) not in page.read_text()
+    assert eigenstream("analyze", path).returncode == 0
+    assert eigenstream("analyze", path, "--html", path).returncode == 2
 
 
 def test_refused_rows_are_counted_and_the_first_is_located(tmp_path):
