@@ -34,8 +34,8 @@ class Cluster(Topics, Groups):
     def close(self) -> None:
         self._link.close()
 
-    def writer(self, wait_for_topics: bool = False) -> Writer:
-        return Writer(self._link, wait_for_topics)
+    def writer(self, persistent: bool = False) -> Writer:
+        return Writer(self._link, persistent)
 
     def tail(self, topic: str, last: int | None = None) -> Tail:
         return Tail(self._link, topic, last)

@@ -40,6 +40,7 @@ _LOST_PLACE = (
     errors.InvalidProducerEpochError,
     errors.UnknownError,
 )
+_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 # A timestamp out of range gives the first for one record of a batch, and the second for several.
 _INVALID = (errors.InvalidTimestampError, errors.InvalidRecordError)
 
@@ -64,17 +65,19 @@ class Writer:
     So a thread hands it the queue one round at a time, and starts again from the first record that failed.
 
     Args:
-        wait_for_topics: Whether a write to a topic that has been deleted waits for it to come back, or fails.
+        persistent: For the service's own topics. A write to one that has been deleted waits for it to come back, and
+            once a message has been found too large, all are compressed. Otherwise both are errors.
     """
 
-    def __init__(self, link: Link, wait_for_topics: bool = False) -> None:
-        self._link, self._wait_for_topics = link, wait_for_topics
+    def __init__(self, link: Link, persistent: bool = False) -> None:
+        self._link, self._persistent = link, persistent
         self.pending_bytes = 0
         self._queue: deque[_Message] = deque()
         self._acknowledged = 0
         self._changed = threading.Condition()
         self._closed = False
         self._failure: Exception | None = None
+        self._codec = link.options["compression_type"]
         self._producer = self._new_producer()
         self._thread = threading.Thread(target=self._run, name="kafka-writer", daemon=True)
         self._thread.start()
@@ -133,7 +136,7 @@ class Writer:
             return self._client
 
         options = {key: value for key, value in self._link.options.items() if key in KafkaProducer.DEFAULT_CONFIG}
-        return KafkaProducer(**options | _FIXED, kafka_client=new_client)
+        return KafkaProducer(**options | _FIXED | {"compression_type": self._codec}, kafka_client=new_client)
 
     def _run(self) -> None:
         try:
@@ -196,7 +199,7 @@ class Writer:
         self._client.raise_if_refused()
         if self._client.heard_within(2 * _STEP) and not self._closed:
             with suppress(UnavailableError):
-                (Topics(self._link).describe if self._wait_for_topics else Topics(self._link).require)(topic)
+                (Topics(self._link).describe if self._persistent else Topics(self._link).require)(topic)
 
     def _recover(self, failed: list[tuple[_Message, Exception]]) -> None:
         """Start a new producer, if sending again can mend what failed."""
@@ -205,6 +208,10 @@ class Writer:
             cause = failures.describe(error)
             logger.warning("A write failed and will be sent again.", extra={"topic": message.topic, "cause": cause})
             time.sleep(0.2)
+        elif isinstance(error, _TOO_LARGE) and self._persistent and not self._codec:
+            # A topic's limit applies after compression, which halves a result. Every consumer can read gzip.
+            logger.warning("A message is too large, so all are compressed from now on.", extra={"topic": message.topic})
+            self._codec = "gzip"
         else:
             # The broker names the records at fault. The others of their batch fail with a bare KafkaError.
             for message, error in [each for each in failed if isinstance(each[1], _INVALID)] or failed:
@@ -217,7 +224,7 @@ class Writer:
     def _explain(self, error: Exception, message: _Message) -> UserError:
         if isinstance(error, (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError)):
             return failures.denied("Write", "topic", message.topic)
-        if isinstance(error, (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)):
+        if isinstance(error, _TOO_LARGE):
             limit = "the topic's max.message.bytes, and its segment.bytes if that is smaller"
             if message.size > self._link.options["max_request_size"]:
                 limit = "the client setting max.request.size"

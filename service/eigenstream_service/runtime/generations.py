@@ -33,7 +33,7 @@ def open_store(
     """The store, not yet read, and its writer. Results and dead letters share it, so that a checkpoint follows them."""
     topic = settings.state_topic
     with (
-        closing(cluster.writer(wait_for_topics=True)) as writer,
+        closing(cluster.writer(persistent=True)) as writer,
         closing(StateLog(topic, lambda: cluster.tail(topic), writer, outputs.state_piece_bytes)) as log,
     ):
         yield StateStore(settings, log, make_partition), writer

@@ -22,8 +22,8 @@ MESSAGE_BYTES = (32 * _MIB, 8 * _MIB)
 _SMALL_SEGMENTS = {"segment.bytes": (32 * _MIB, 50 * _MIB), "segment.ms": (_HOUR_MS // 6, 4 * _HOUR_MS)}
 # Room for the key, our headers and Kafka's framing.
 OVERHEAD_BYTES = 4096
-# A float in JSON, with its sign, exponent and comma.
-_BYTES_PER_NUMBER = 24
+# A float in JSON, once compressed. A result that would not fit even so is refused at the start.
+_BYTES_PER_NUMBER = 9
 # Whoever deletes a topic may be about to make it again, with settings of their own.
 GRACE_SECONDS = 10.0
 
@@ -169,6 +169,6 @@ class Outputs:
             if needed + OVERHEAD_BYTES > self._cluster.config.options["max_request_size"]:
                 limit = "the client setting max.request.size"
             raise UserError(
-                f"a result for {width:,} features takes about {needed:,} bytes, which {topic.name} cannot hold: "
+                f"a result for {width:,} features takes at least {needed:,} bytes, which {topic.name} cannot hold: "
                 f"raise {limit}, or lower --n-components"
             )

@@ -12,4 +12,8 @@ from eigenstream_service.state import PartitionMaker
 def partition_maker(settings: RunSettings, cluster: Cluster) -> PartitionMaker:
     config = cluster.config
     registry = open_registry(settings, config.registry, config.registry_tls, settings.topic, config.registry_token)
-    return partial(Partition, settings, registry)
+    if settings.reference is None:
+        return partial(Partition, settings, registry)
+    from eigenstream_service.files.reference import read_reference  # most runs need no file reader
+
+    return partial(Partition, settings, registry, reference=read_reference(settings))

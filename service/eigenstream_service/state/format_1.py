@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from eigenstream.encoding import decode
-from eigenstream_service.pipeline.partition import PARTS
 from eigenstream_service.pipeline.sections import Section
 from eigenstream_service.state.entries import Checkpoint, Choices
 
@@ -38,7 +37,7 @@ def migrate(payload: bytes, baseline: bytes | None) -> Checkpoint:
         "decoder": Section(1, old.decoder),
         "summary": Section(1, msgspec.msgpack.encode({"names": columns.names, "accumulator": old.accumulator})),
     }
-    if baseline and any(part.SECTION == "drift" for part in PARTS):
+    if baseline:
         sections["drift"] = Section(1, baseline)
     chosen = [name for name, value in old.settings.items() if value not in (_DEFAULTS.get(name), [])]
     return Checkpoint(

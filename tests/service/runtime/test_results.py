@@ -139,8 +139,22 @@ def test_a_result_too_large_for_its_topic_is_refused_at_start(broker):
         catch_up(broker, topic, format="f32", n_features=32_768)
 
 
-def test_the_widest_stream_fits_the_topics_that_the_service_creates(broker):
+def test_the_widest_stream_fits_the_8_mib_that_managed_clusters_allow(broker):
     topic = broker.create_topic()
+    broker.create_topic(name=f"{topic}.pca", configs={"max.message.bytes": 8 * 2**20})
     broker.send(topic, [row.tobytes() for row in planted(40, 32_768)[0].astype("<f4")])
     importance, snapshot = catch_up(broker, topic, format="f32", n_features=32_768)
     assert len(importance["importance"]) == len(snapshot["components"][9]) == 32_768
+    assert len(broker.read(f"{topic}.pca")[-1].value) > 8 * 2**20
+
+
+def test_partitions_whose_features_together_pass_the_limit_give_a_result_at_every_start(broker):
+    topic, rng = broker.create_topic(2), np.random.default_rng(0)
+    for partition in (0, 1):
+        names = [f"{'ab'[partition]}{j}" for j in range(17_000)]
+        rows = rng.integers(0, 99, (12, len(names))).tolist()
+        broker.send(topic, [json.dumps(dict(zip(names, row, strict=True))) for row in rows], partition)
+    for _ in range(2):
+        importance, _ = catch_up(broker, topic, n_components=2)
+        assert (importance["records"], len(importance["features"])) == (24, 32_768)
+        assert importance["ignored_count"] == 34_000 - 32_768

@@ -60,6 +60,14 @@ def test_stored_state_gives_the_results_that_it_gave_then_and_takes_more_records
     assert_same_state(later, file["later"].get("pca", file["later"]), axes=not later["error_bound"])
 
 
+def test_the_first_releases_drift_baseline_judges_the_very_next_records():
+    file = stored("format-1-more/drift-baseline")
+    settings, partitions = opened(file)
+    read_more(file | {"more": file["more"][:150]}, partitions)
+    [episode] = published(settings, partitions)["drift"].values()
+    assert (episode["outcome"], episode["features"][0]) == ("open", "x4")
+
+
 def test_the_stored_sketches_have_shrunk():
     assert all(stored(name)["pca"]["error_bound"] > 0 for name in FILES if "shrinking" in name)
 
