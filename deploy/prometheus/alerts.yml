@@ -1,9 +1,19 @@
-# The replicas of one topic share a job. docs/deployment.md says what to do for each alert.
+# docs/deployment.md says what to do for each alert.
+# The replicas of one topic share a namespace, a job and, if they have one, the pod label app.kubernetes.io/instance.
 groups:
   - name: eigenstream
     rules:
+      # A target is ours by its job, by its pod's label, or by what it served in the last hour.
       - alert: EigenstreamDown
-        expr: up{job=~".*eigenstream.*"} == 0 or absent(up{job=~".*eigenstream.*"})
+        expr: |
+          up{job=~".*eigenstream.*"} == 0
+          or up{app_kubernetes_io_name="eigenstream"} == 0
+          or (up == 0 and on (job, instance) max_over_time(eigenstream_build_info[1h]))
+          or absent(
+            up{job=~".*eigenstream.*"}
+            or up{app_kubernetes_io_name="eigenstream"}
+            or (up and on (job, instance) max_over_time(eigenstream_build_info[1h]))
+          )
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -17,13 +27,7 @@ groups:
           summary: A replica is not ready. Its /readyz says why.
 
       - alert: EigenstreamStalled
-        expr: |
-          sum without (partition) (eigenstream_lag_records) > 0
-          and
-            rate(eigenstream_records_total[2m])
-            + rate(eigenstream_tombstones_total[2m])
-            + sum without (reason) (rate(eigenstream_dead_letters_total[2m]))
-          == 0
+        expr: sum without (partition) (eigenstream_lag_records) > 0 and rate(eigenstream_messages_total[2m]) == 0
         for: 3m
         labels: {severity: critical}
         annotations:
@@ -32,9 +36,9 @@ groups:
       # An idle topic publishes nothing, so an old result is a fault only while records are being read.
       - alert: EigenstreamResultsStale
         expr: |
-          sum by (namespace, job) (rate(eigenstream_records_total[2m])) > 0
+          sum by (namespace, job, app_kubernetes_io_instance) (rate(eigenstream_records_total[2m])) > 0
           unless
-          time() - max by (namespace, job) (eigenstream_last_publish_timestamp_seconds) < 300
+          time() - max by (namespace, job, app_kubernetes_io_instance) (eigenstream_last_publish_timestamp_seconds) < 300
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -42,8 +46,8 @@ groups:
 
       - alert: EigenstreamLagging
         expr: |
-          sum by (namespace, job) (eigenstream_lag_records) > 1000
-          > 60 * sum by (namespace, job) (rate(eigenstream_records_total[5m]))
+          sum by (namespace, job, app_kubernetes_io_instance) (eigenstream_lag_records) > 1000
+          > 60 * sum by (namespace, job, app_kubernetes_io_instance) (rate(eigenstream_messages_total[5m]))
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -51,12 +55,12 @@ groups:
 
       - alert: EigenstreamDeadLetters
         expr: |
-          sum by (namespace, job) (rate(eigenstream_dead_letters_total[5m]))
-          > 0.01 * sum by (namespace, job) (rate(eigenstream_records_total[5m]))
+          sum by (namespace, job, app_kubernetes_io_instance) (rate(eigenstream_dead_letters_total[5m]))
+          > 0.01 * sum by (namespace, job, app_kubernetes_io_instance) (rate(eigenstream_messages_total[5m]))
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: More than one message is refused for every hundred records.
+          summary: More than one message in a hundred is refused.
 
       - alert: EigenstreamCheckpointOld
         expr: time() - min without (partition) (eigenstream_checkpoint_timestamp_seconds) > 600
@@ -74,9 +78,21 @@ groups:
         annotations:
           summary: Retention deleted records before they were read.
 
-      # The alarm ends once the baseline has taken in the change, so hold it long enough to be delivered.
-      - alert: EigenstreamDrift
-        expr: max by (namespace, job) (max_over_time(eigenstream_drift_alarm[5m])) == 1
+      - alert: EigenstreamOutputBlocked
+        expr: eigenstream_output_blocked == 1
+        for: 10m
         labels: {severity: info}
         annotations:
-          summary: The stream has drifted. eigenstream_drift_feature_rank names the features.
+          summary: The service goes without the topic {{ $labels.topic }}. Its log says what to grant.
+
+      # One alert for each of the worst episodes. The alarm alone bridges a change of publisher.
+      - alert: EigenstreamDrift
+        expr: |
+          max by (namespace, job, app_kubernetes_io_instance, series, features, kind) (eigenstream_drift_episode_score)
+          or on (namespace, job, app_kubernetes_io_instance)
+          max by (namespace, job, app_kubernetes_io_instance) (max_over_time(eigenstream_drift_alarm[5m])) == 1
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ with $labels.series }}Series {{ . }}{{ else }}The stream{{ end }} has drifted
+            {{- with $labels.features }} in {{ . }}{{ end }}{{ with $labels.kind }} ({{ . }}){{ end }}.

@@ -1,5 +1,4 @@
 global:
-  # Shorter than --snapshot-interval, so that no drift window goes unseen.
   scrape_interval: 5s
   evaluation_interval: 15s
 

@@ -3,13 +3,14 @@
 import json
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import httpx
 import pytest
 import yaml
 
-from eigenstream_service.demo.sample import HEALTHY_SECONDS, RECORDS_PER_SECOND, Machine
+from eigenstream_service.demo.sample import FAULT_RECORDS, FAULTY, HEALTHY_RECORDS, RECORDS_PER_SECOND, Fleet
 from tests.support.java_cluster import free_ports
 from tests.support.programs import program
 from tests.support.service import Service
@@ -39,7 +40,8 @@ def test_each_alert_has_a_rule_test_and_advice(alert):
 def service(broker):
     program("prometheus")
     topic = broker.create_topic()
-    with Service(broker.bootstrap, topic, "--publish-interval=100ms", "--snapshot-interval=100ms") as service:
+    flags = ["--publish-interval=100ms", "--snapshot-interval=100ms", "--by=machine", "--target=motor_power_w"]
+    with Service(broker.bootstrap, topic, *flags) as service:
         service.topic = topic
         yield service.wait_until_ready()
 
@@ -70,13 +72,13 @@ def query(service, tmp_path):
 
 def test_prometheus_answers_every_query_of_the_rules_and_the_dashboard(broker, service, query):
     wait_for(lambda: query("eigenstream_ready == 1"), "a scrape")
-    machine = Machine()
-    for count in (HEALTHY_SECONDS * RECORDS_PER_SECOND, 300, 300, 300):
-        broker.send(service.topic, [machine.message(0) for _ in range(count)])
-        covered = f"eigenstream_result_records == {machine.sent - machine.sent // 700}"
-        wait_for(lambda: query(covered), covered)  # noqa: B023
-    wait_for(lambda: query('ALERTS{alertname="EigenstreamDrift", alertstate="firing"}'), "the drift alert")
-    assert len(query('ALERTS{alertstate="firing"}')) == 1
+    fleet, count = Fleet(), HEALTHY_RECORDS + FAULT_RECORDS // 2
+    start = time.time() - count / RECORDS_PER_SECOND
+    broker.send(service.topic, [fleet.message(start + index / RECORDS_PER_SECOND) for index in range(count)])
+    firing = f'ALERTS{{alertname="EigenstreamDrift", alertstate="firing", series="{FAULTY}", features!=""}}'
+    for expression in (f"eigenstream_messages_total == {count}", "eigenstream_drift_alarm == 1", firing):
+        wait_for(lambda: query(expression), expression)  # noqa: B023
+    assert not query('ALERTS{alertstate="firing", alertname!="EigenstreamDrift"}')
 
     for rule in GROUP["rules"]:
         query(rule["expr"])

@@ -99,8 +99,8 @@ class Broker:
         if producer.flush(PATIENCE) or failures:
             raise RuntimeError(f"not all records reached {topic}: {failures[:1]}")
 
-    def read(self, topic, partition=None):
-        """Every committed record that the topic holds now, partition after partition. [] if it is missing."""
+    def read(self, topic, partition=None, last=None):
+        """Every committed record, or those at the `last` offsets, partition after partition. [] if it is missing."""
         partitions = sorted(self.leaders(topic)) if partition is None else [partition]
         if not partitions:
             return []
@@ -108,7 +108,8 @@ class Broker:
         consumer = Consumer(self.client_config(config | {"fetch.wait.max.ms": 10, "auto.offset.reset": "earliest"}))
         try:
             # Asked for "the beginning", librdkafka would first wait half a second for the leader.
-            consumer.assign([TopicPartition(topic, index, 0) for index in partitions])
+            starts = {index: max(0, end - last) for index, end in self.end_offsets(topic).items()} if last else {}
+            consumer.assign([TopicPartition(topic, index, starts.get(index, 0)) for index in partitions])
             records, unfinished = {index: [] for index in partitions}, set(partitions)
             while unfinished:
                 message = consumer.poll(PATIENCE)

@@ -22,6 +22,16 @@ USER = "svc"
 PASSWORD = "horse-battery-7"
 
 
+def least_acls(topic):
+    """As docs/security.md lists them."""
+    yield "topic", topic, "Read"
+    yield "group", f"eigenstream.{topic}", "Read"
+    for name in ("state", "importance", "pca"):
+        yield "topic", f"{topic}.{name}", "Read"
+        yield "topic", f"{topic}.{name}", "Write"
+    yield "topic", f"{topic}.dead-letter", "Write"
+
+
 class Identity:
     """A key and its certificate for 127.0.0.1. With no issuer it is a certificate authority."""
 
@@ -95,6 +105,15 @@ class SecuredCluster(JavaCluster):
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
         listeners = ("SSL", "SASL_SSL", "SASL_PLAINTEXT")
         super().__init__(properties=properties, listeners=listeners, format_args=users, **options)
+
+    def with_least_acls(self, partitions=1):
+        """A new input topic, with the required outputs that an administrator made, and the least ACLs."""
+        name = self.create_topic(partitions)
+        for output in ("state", "importance", "pca", "dead-letter"):
+            self.create_topic(1, {"cleanup.policy": "compact"} if output == "state" else {}, f"{name}.{output}")
+        for acl in least_acls(name):
+            self.allow(*acl)
+        return name
 
     def allow(self, kind, name, *operations):
         """For instance allow("topic", "orders", "read")."""

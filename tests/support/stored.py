@@ -18,8 +18,8 @@ def stored(name):
     return msgspec.msgpack.decode(gzip.decompress(data) if FILES[name].suffix == ".gz" else data)
 
 
-def assert_same_state(snapshot, expected, axes=True):
-    """Two PCA messages, perhaps of different releases, come from the same state. The oldest files keep only some fields."""
+def assert_same_state(snapshot, expected, axes=True, tolerance=1e-8):
+    """Two PCA messages, perhaps of different releases, come from the same state. `expected` may lack some fields."""
     for name in COUNTS & expected.keys():
         assert snapshot[name] == expected[name], name
     for name in MOMENTS & expected.keys():
@@ -27,7 +27,7 @@ def assert_same_state(snapshot, expected, axes=True):
     if axes and "components" in expected:
         count = min(len(snapshot["components"]), len(expected["components"]))
         assert count >= min(1, len(expected["components"]) - 1)
-        np.testing.assert_allclose(_covariance(snapshot, count), _covariance(expected, count), rtol=0, atol=1e-8)
+        np.testing.assert_allclose(_covariance(snapshot, count), _covariance(expected, count), rtol=0, atol=tolerance)
         np.testing.assert_allclose(snapshot["error_bound"], expected["error_bound"], rtol=1e-9)
 
 

@@ -97,8 +97,7 @@ class Writer:
         The library cannot send a null header value, or a null value without a key: those go out empty.
         With `restamp`, a record whose timestamp the topic refuses gets the time of sending instead.
         """
-        if self._failure:
-            raise self._failure
+        self.raise_if_failed()
         pairs = [(name, content or b"") for name, content in headers]
         size = _RECORD_OVERHEAD + len(value or b"") + len(key or b"") + sum(len(pair[1]) for pair in pairs)
         value = b"" if value is None and key is None else value
@@ -120,8 +119,12 @@ class Writer:
             while self._acknowledged < goal and not self._failure:
                 if not self._changed.wait(timeout):
                     raise UnavailableError(f"Kafka has not acknowledged a write to topic {self._queue[0].topic}")
-            if self._failure:
-                raise self._failure
+        self.raise_if_failed()
+
+    def raise_if_failed(self) -> None:
+        """Raise the error that has stopped the writer, if one has."""
+        if self._failure:
+            raise self._failure
 
     def close(self) -> None:
         """Stop at once. What `confirm` has not covered may be lost."""

@@ -64,6 +64,7 @@ class ResultGauges:
     """Is shown every message by the publisher. It also counts drift episodes, and logs each as it opens and ends.
 
     Attributes:
+        announced: Per partition, the offset up to which an earlier publisher has told of episodes.
         blocked: For each optional topic that is needed, whether the service is going without it.
     """
 
@@ -72,6 +73,7 @@ class ResultGauges:
         self.clear()
 
     def clear(self) -> None:
+        self.announced: Mapping[str, int] = {}
         self.blocked: dict[str, bool] = {}
         self._results: dict[str, Result] = {}
         self._series: set[str] = set()
@@ -113,12 +115,13 @@ class ResultGauges:
             if not isinstance(episode, Episode):
                 continue
             facts = {"id": key, "series": episode.key, "features": episode.features[:_LOGGED_FEATURES]}
-            if not was_open and key not in ended:
+            recent = all(at >= self.announced.get(number, 0) for number, at in episode.alarm_offsets.items())
+            if recent and not was_open and key not in ended:
                 self._counter.inc()
                 log.warning("Drift alarm.", extra=facts | {"score": episode.score})
             if episode.outcome == "open":
                 self._open[key] = episode
-            else:
+            elif was_open or (recent and key not in ended):
                 log.info("A drift episode ended.", extra=facts | {"outcome": episode.outcome})
                 ended[key] = now, episode
         self._ended = ended

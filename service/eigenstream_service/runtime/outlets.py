@@ -97,7 +97,7 @@ class OptionalOutlet(Outlet):
         self._outputs = outputs
         self._needed = self._kind.wanted(self._settings)
         if self._needed:
-            self._connect(now)
+            self.tend(now)
         else:
             # An earlier run's topic may hold keys that are to be deleted.
             with suppress(UserError):
@@ -105,8 +105,11 @@ class OptionalOutlet(Outlet):
                     self._open()
 
     def publish(self, stream: MergedStream, now: float, last: bool) -> None:
-        if self._needed or self._writer:
-            self._connect(now)
+        with self._surviving(now):
+            if self._writer and self._cluster.require(self._topic.name).id != self._topic_id:
+                self.close()
+                self._open()
+        self.tend(now)
         if self._writer and self._writer.pending_bytes > _PENDING_BYTES:
             self.confirm(now)
         messages = self._ask(stream, last)
@@ -117,6 +120,14 @@ class OptionalOutlet(Outlet):
             if self._writer:
                 self._send_all(self._writer, messages)
         return None
+
+    def tend(self, now: float) -> None:
+        """Notice a write that failed, and try a blocked topic again, even while no records come."""
+        with self._surviving(now):
+            if self._writer:
+                self._writer.raise_if_failed()
+            elif self._needed and now >= self._retry_at:
+                self._open()
 
     def confirm(self, now: float) -> None:
         """Wait until its messages are acknowledged."""
@@ -129,18 +140,10 @@ class OptionalOutlet(Outlet):
             self._writer.close()
             self._writer = None
 
-    def _connect(self, now: float) -> None:
-        """Open the topic, unless it is open and still the same, or was tried a moment ago."""
-        with self._surviving(now):
-            if self._writer and self._cluster.require(self._topic.name).id != self._topic_id:
-                self.close()
-            if not self._writer and now >= self._retry_at:
-                self._open()
-
     def _open(self) -> None:
         self._topic_id = self._outputs.open(self._topic).id
         self._resume()
-        self._writer = self._cluster.writer()
+        self._writer, self.offsets = self._cluster.writer(), None
         self._metrics.results.blocked[self._topic.name] = False
 
     def _send_all(self, writer: Writer, messages: Mapping[str, Message | None]) -> None:
@@ -160,6 +163,7 @@ class OptionalOutlet(Outlet):
             yield
         except UserError as error:
             self.close()
+            self._needed = True
             self._retry_at, blocked = now + RETRY_SECONDS, self._metrics.results.blocked
             if not blocked.get(self._topic.name):
                 log.warning(going_without(self._topic, error), extra={"topic": self._topic.name})

@@ -58,6 +58,7 @@ class Publisher:
         for result in results:
             if isinstance(result, Result) and result.generation == generation:
                 self._floor |= {key: max(at, self._floor.get(key, 0)) for key, at in result.offsets.items()}
+        self._metrics.results.announced = dict(self._floor)
         self._optional = [OptionalOutlet(kind, *shared) for kind in ANALYSES if not kind.REQUIRED]
         for outlet in self._optional:
             outlet.start(self._outputs, self._clock())
@@ -85,10 +86,12 @@ class Publisher:
         dues = (outlet.cadence.due for outlet in self._outdated(self._offsets(owned))) if self.active else ()
         return max(self._rest.until, min(dues, default=inf))
 
-    def follow(self, owned: Mapping[int, Partition]) -> None:
-        """Take in the latest checkpoints of the partitions that other replicas own."""
+    def tend(self, owned: Mapping[int, Partition]) -> None:
+        """Between publications: take in other replicas' latest checkpoints, and look after the optional topics."""
         if self.active and len(owned) < self._partitions:
             self._store.follow()
+        for outlet in self._optional:
+            outlet.tend(self._clock())
 
     def publish(self, owned: Mapping[int, Partition]) -> None:
         """Publish each result that is out of date and due."""

@@ -162,7 +162,7 @@ class Replica:
         if quiet and not self._workers.busy and not any(self._reader.lag().values()):
             self._guard.settle(WHEN_QUIET)
         partitions = self._owned.partitions
-        self._publisher.follow(partitions)
+        self._publisher.tend(partitions)
         if self._clock() >= self._publisher.next_due(partitions):
             self._workers.drain()
             with self._metrics.timing("publish"):

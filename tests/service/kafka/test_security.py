@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 from eigenstream_service.cli import main
 from eigenstream_service.errors import UserError
 from tests.support.clients import connect
-from tests.support.secured_cluster import PASSWORD, USER, Identity
+from tests.support.secured_cluster import PASSWORD, USER, Identity, least_acls
 from tests.support.service import Service, eigenstream
 from tests.support.streams import QUICK_FLAGS, latest, sample
 from tests.support.token_endpoint import TokenEndpoint
@@ -134,27 +134,10 @@ def test_a_wrong_password_is_named_on_the_first_attempt_however_soon_the_broker_
             connect(secured.address("SASL_SSL"), file=file)
 
 
-def least_acls(topic):
-    """As docs/security.md lists them."""
-    yield "topic", topic, "Read"
-    yield "group", f"eigenstream.{topic}", "Read"
-    for name in ("state", "importance", "pca"):
-        yield "topic", f"{topic}.{name}", "Read"
-        yield "topic", f"{topic}.{name}", "Write"
-    yield "topic", f"{topic}.dead-letter", "Write"
-
-
 @pytest.fixture
 def topic(secured):
-    """With records, outputs that an administrator made, and the least ACLs."""
-    name = secured.create_topic(2)
+    name = secured.with_least_acls(partitions=2)
     secured.send(name, [*sample(100), "bad"])
-    for output in ("state", "importance", "pca", "dead-letter"):
-        secured.create_topic(
-            name=f"{name}.{output}", configs={"cleanup.policy": "compact"} if output == "state" else {}
-        )
-    for acl in least_acls(name):
-        secured.allow(*acl)
     return name
 
 

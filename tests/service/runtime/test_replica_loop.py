@@ -1,50 +1,16 @@
-"""One replica, turned by hand on a clock that moves only when the test says so."""
+"""What a replica does when, and what it does about its own topics."""
 
-import threading
 import time
-from contextlib import closing, contextmanager
 
 import pytest
 
 from eigenstream_service.errors import UserError
-from eigenstream_service.kafka import Cluster, Writer
-from eigenstream_service.observe.metrics import Metrics
-from eigenstream_service.runtime import checkpoints, generations
+from eigenstream_service.kafka import Writer
+from eigenstream_service.runtime import checkpoints
 from eigenstream_service.runtime.outputs import GRACE_SECONDS
-from eigenstream_service.runtime.partitions import partition_maker
-from eigenstream_service.runtime.replica import Phase, Replica
-from tests.support.streams import assert_same_numbers, catch_up, latest, results, sample, settings_for, spread
-from tests.support.waiting import wait_for
-
-
-class Handle:
-    def __init__(self, metrics):
-        self.now, self.metrics, self.replica = 0.0, metrics, None
-
-    def until(self, condition, seconds_a_turn=0):
-        def turn():
-            self.now += seconds_a_turn
-            self.replica.turn()
-            return condition()
-
-        return wait_for(turn, "the replica", timeout=40, interval=0)
-
-    def read(self, records):
-        self.until(lambda: self.metrics.registry.get_sample_value("eigenstream_records_total") == records)
-
-
-@contextmanager
-def by_hand(broker, topic, **options):
-    settings, handle = settings_for(broker, topic, **options), Handle(Metrics())
-    with Cluster.connect(settings) as cluster:
-        outputs = generations.prepare(settings, cluster)
-        with generations.open_store(settings, cluster, outputs, partition_maker(settings, cluster)) as (store, writer):
-            generations.resume(settings, cluster, store)
-            handle.replica = Replica(
-                settings, cluster, outputs, store, writer, handle.metrics, threading.Event(), lambda: handle.now
-            )
-            with closing(handle.replica):
-                yield handle
+from eigenstream_service.runtime.replica import Phase
+from tests.support.replica import by_hand
+from tests.support.streams import assert_same_numbers, catch_up, latest, results, sample, spread
 
 
 def committed(broker, topic):

@@ -10,14 +10,13 @@ import pytest
 from eigenstream_service.errors import UserError
 from eigenstream_service.runtime import serve
 from tests.support import waiting
+from tests.support.sketches import SKETCH, assert_within_bound, reordered, wide_rows
 from tests.support.streams import (
     QUICK,
     QUICK_GROUP,
     assert_same_numbers,
     catch_up,
     latest,
-    objects,
-    planted,
     results,
     running,
     sample,
@@ -28,27 +27,30 @@ from tests.support.streams import (
 
 def test_results_cover_the_whole_topic_and_never_go_backwards_as_replicas_change(broker):
     topic = broker.create_topic(4)
-    values = objects(planted(4000, 12, groups=2, size=4)[0])
+    rows, options = wide_rows(4000), SKETCH | {"client_option": QUICK_GROUP, "checkpoint_bandwidth": "100MB/s"}
 
     def advance(wait_for, step):
-        spread(broker, topic, values[step * 500 : step * 500 + 500], 4)
+        for partition in range(4):
+            broker.send(topic, reordered(rows[step * 500 : step * 500 + 500][partition::4], partition), partition)
         wait_for(lambda: latest(broker, f"{topic}.pca", step * 500 + 500))
 
     for first in (0, 4):
-        with running(broker, topic, client_option=QUICK_GROUP) as wait_for:
+        with running(broker, topic, **options) as wait_for:
             advance(wait_for, first)
-            with running(broker, topic, client_option=QUICK_GROUP):
+            with running(broker, topic, **options):
                 wait_for(lambda: broker.members(f"eigenstream.{topic}") == 2)
                 advance(wait_for, first + 1)
                 advance(wait_for, first + 2)
             advance(wait_for, first + 3)
 
-    snapshots = results(broker, f"{topic}.pca")
+    snapshots = [each for each in results(broker, f"{topic}.pca") if each["components"]]
     for before, after in pairwise(snapshots):
         assert all(after["offsets"][key] >= offset for key, offset in before["offsets"].items())
-        assert np.dot(before["components"][0], after["components"][0]) > 0
+        loadings = dict(zip(before["features"], before["components"][0], strict=True))
+        assert np.dot([loadings[name] for name in after["features"]], after["components"][0]) > 0
     assert not any(snapshot["drift"]["alarm"] for snapshot in snapshots if snapshot["drift"])
-    assert_same_numbers(snapshots[-1], catch_up(broker, topic, output_prefix=f"{topic}-alone")[1])
+    assert_same_numbers(snapshots[-1], catch_up(broker, topic, output_prefix=f"{topic}-alone", **SKETCH)[1])
+    assert_within_bound(snapshots[-1], rows)
 
 
 def test_added_partitions_are_picked_up(broker):

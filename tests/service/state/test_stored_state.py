@@ -50,7 +50,8 @@ def test_stored_state_gives_the_results_that_it_gave_then_and_takes_more_records
     settings, partitions = opened(file)
 
     now = published(settings, partitions)
-    assert_same_state(now["pca"][""], file["pca"])
+    # The first release only approximated the covariance of features with gaps.
+    assert_same_state(now["pca"][""], file["pca"], tolerance=1e-3 if name == "format-1/json" else 1e-8)
     for keyed in ("drift", "keys"):
         assert now.get(keyed, {}).keys() >= file.get(keyed, {}).keys()
 
