@@ -39,7 +39,7 @@ def test_partitions_move_to_the_new_format_one_by_one_as_they_get_records(broker
 
 
 def test_beside_the_released_code_no_record_is_lost_and_the_old_replica_says_why_it_stops(broker, request):
-    if not (released := request.config.getoption("--released", None)):
+    if not (released := request.config.getoption("--released")):
         pytest.skip("needs --released, a checkout of release 0.1.0")
     rows, topic = wide_rows(2000), broker.create_topic(4)
     flags = [*QUICK_FLAGS, *SHORT_SESSION, "--sketch-size", 8]
