@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import diags_array, issparse
 
-from eigenstream.arrays import Floats, Matrix, as_sparse, dense, per_record, unmasked
+from eigenstream.arrays import Floats, Matrix, Rows, as_sparse, dense, per_record, unmasked
 from eigenstream.encoding import decode, encode
 from eigenstream.sketch.gram import Gram
 from eigenstream.sketch.shrinking import Factor
 from eigenstream.sketch.sketch import Sketch
+from eigenstream.sketch.sparse import SparseRows
+from eigenstream.summary.blocks import Blocks
 from eigenstream.summary.config import SummaryConfig, require_count
-from eigenstream.summary.pending import Pending
 
 _MOST_ENERGY = 1e305  # The sum of all squares must stay a float.
 _KIND = "sketch"
@@ -50,15 +51,14 @@ class FrequentDirections:
         self.sketch_size = int(sketch_size or SummaryConfig().shrunk_size(n_features) or n_features)
         self.classic = classic
         self.n_samples_seen = 0
-        self._block_size = SummaryConfig(sketch_size=sketch_size).block_rows(self.n_features)
         self._energy = 0.0
         self._folded = (
             Sketch.classic(self.n_features, self.sketch_size)
             if classic
             else Sketch.empty(self.n_features, self.sketch_size if self.sketch_size < n_features else None)
         )
-        self._pending = Pending(absent=0.0)
-        self._pending.widen(self.n_features)
+        self._blocks = Blocks(SummaryConfig(sketch_size=sketch_size))
+        self._blocks.widen(self.n_features)
         self._cached: Factor | None = None
 
     @property
@@ -88,9 +88,9 @@ class FrequentDirections:
             raise ValueError("Y Y' would overflow" if finite else "Yt holds NaN or infinity, or a masked value")
         self._cached = None
         if self.classic:
-            self._fold(rows)
+            _add(self._folded, dense(rows))
         else:
-            self._pending.feed(rows, None, None, self._block_size, self._fold)
+            self._blocks.add(rows, None, None, None, self._fold)
         self._energy = energy
         self.n_samples_seen += rows.shape[0]
 
@@ -108,20 +108,20 @@ class FrequentDirections:
 
     def to_bytes(self) -> bytes:
         """The whole state, versioned and checksummed. A restored sketch goes on as this one would have."""
-        counts = [self.n_features, self.sketch_size, self.n_samples_seen, self._block_size]
-        own = {"counts": counts, "energy": self._energy, "pending": self._pending.contents()[0]}
+        counts = [self.n_features, self.sketch_size, self.n_samples_seen]
+        own = {"counts": counts, "energy": self._energy, **self._blocks.fields()}
         return encode(_KIND, own | self._folded.fields("classic" if self.classic else "sketch"))
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
         """The sketch that `to_bytes` saved. Raises ValueError if the bytes are damaged or from a later release."""
         fields = decode(data, _KIND)
-        m, size, seen, block_size = fields.shaped("counts", 4).tolist()
+        m, size, seen = fields.shaped("counts", 3).tolist()
         restored = cls(m, size, classic="classic.size" in fields)
-        restored.n_samples_seen, restored._block_size = seen, block_size
+        restored.n_samples_seen = seen
         restored._energy = float(fields.shaped("energy"))
         restored._folded = Sketch.from_fields(fields, "classic" if restored.classic else "sketch", m)
-        restored._pending.append(fields.shaped("pending", None, m), None, None, most=block_size)
+        restored._blocks = Blocks.from_fields(fields, restored._blocks.config)
         return restored
 
     def _rows(self, Yt: Any) -> Matrix:
@@ -136,13 +136,12 @@ class FrequentDirections:
         return as_sparse(rows) if sparse else np.ascontiguousarray(rows, np.float64)
 
     def _fold(self, rows: Matrix, *_: object) -> None:
-        self._folded.add(np.ascontiguousarray(dense(rows), np.float64))
+        _add(self._folded, rows)
 
     def _with_pending(self) -> Sketch:
         """A copy of the sketch, with the unfinished block in it."""
         sketch = self._folded.copy()
-        if self._pending.count:
-            sketch.add(np.ascontiguousarray(self._pending.contents()[0], np.float64))
+        self._blocks.unfinished(lambda rows, *_: _add(sketch, rows))
         return sketch
 
     def _current(self) -> Factor:
@@ -154,8 +153,16 @@ class FrequentDirections:
         return self._cached
 
 
-def _values(rows: Matrix) -> Floats:
-    values: Floats = rows if isinstance(rows, np.ndarray) else rows.data
+def _add(sketch: Sketch, rows: Matrix) -> None:
+    n, m = rows.shape
+    if isinstance(rows, np.ndarray) or isinstance(sketch.held, Gram):
+        sketch.add(np.ascontiguousarray(dense(rows), np.float64))
+    else:
+        sketch.held = sketch.held.added_sparse(SparseRows(rows, np.zeros(n), np.zeros(m)), np.zeros((0, m)), np.ones(m))
+
+
+def _values(rows: Matrix) -> Rows:
+    values: Rows = rows if isinstance(rows, np.ndarray) else rows.data
     return values
 
 

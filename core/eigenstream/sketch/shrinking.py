@@ -41,7 +41,7 @@ class Factor:
     @classmethod
     def of_scatter(cls, scatter: Floats, size: int, scale: Floats) -> Self:
         """Shrink a scatter matrix, (m, m), of which only the lower triangle is read."""
-        inverse = _inverse(scale)
+        inverse = inverse_of(scale)
         rows, loss, credit = shrink_scatter(scatter * inverse * inverse[:, None], size, 0.0)
         return cls(size, rows * scale, loss * scale * scale, credit)
 
@@ -72,7 +72,7 @@ class Factor:
         n, size = len(rows), self.size
         if len(self.rows) + n <= size:
             return replace(self, rows=np.concatenate([self.rows, rows]))
-        inverse = None if scale is None else _inverse(scale)
+        inverse = None if scale is None else inverse_of(scale)
         pieces = max(1, n // max(2 * size, _STEP_ROWS))
         kept, total, credit = self.rows, 0.0, self.credit
         for index in range(pieces):
@@ -90,7 +90,7 @@ class Factor:
 
     def added_sparse(self, rows: SparseRows, extra: Floats, scale: Floats) -> Self:
         """The sketch with sparse rows and the few dense rows `extra` taken in, in one step."""
-        stack = SparseStack((self.rows, extra), rows, _inverse(scale))
+        stack = SparseStack((self.rows, extra), rows, inverse_of(scale))
         products = stack.products()
         if len(self.rows) == self.size:
             # The spectrum of sparse rows has a long, flat tail, so to wait for a gap would make every step exact.
@@ -114,6 +114,7 @@ def _copy_scaled(rows: Floats, factors: Floats | None, out: Floats) -> None:
         np.multiply(rows, factors, out=out)
 
 
-def _inverse(scale: Floats) -> Floats:
+def inverse_of(scale: Floats) -> Floats:
+    """1 / scale, and 0 where the scale is."""
     inverse: Floats = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
     return inverse

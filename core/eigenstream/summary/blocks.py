@@ -18,7 +18,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eigenstream.arrays import Flags, Floats, Matrix, as_block
+from eigenstream.arrays import Flags, Floats, Matrix, as_block, dense
 from eigenstream.encoding import Fields
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.summary.pending import Fold, Pending
@@ -92,8 +92,8 @@ class Blocks:
     def fields(self) -> dict[str, ArrayLike | None]:
         """What `from_fields` needs."""
         rows, weights, times = self._pending.contents()
-        own = {"block_size": self._size, "rows": rows, "weights": weights, "times": times, "zeros": self.zeros}
-        return own | self._queue.fields(self.width)
+        block: dict[str, ArrayLike | None] = {"rows": rows, "weights": weights, "times": times}
+        return {"block_size": self._size, **block, "zeros": self.zeros, **self._queue.fields(self.width)}
 
     @classmethod
     def from_fields(cls, fields: Fields, config: SummaryConfig) -> Self:
@@ -124,15 +124,13 @@ class Blocks:
         self._pending.widen(width, self.zeros)
 
     def _through(self, queue: SparseQueue, fold: Fold) -> Fold:
-        """`fold`, behind a queue in which wide sparse blocks gather."""
-        if not self.config.gathers_sparse(self.width):
-            return fold
+        """`fold`, behind a queue in which wide sparse blocks gather. Every other block is passed on dense."""
 
         def take(rows: Matrix, weights: Floats | None, times: Floats | None) -> None:
-            if is_sparse(rows):
+            if self.config.gathers_sparse(rows.shape[1]) and is_sparse(rows):
                 queue.add(rows, weights, times, fold)
             else:
                 queue.flush(rows.shape[1], fold)
-                fold(rows, weights, times)
+                fold(dense(rows), weights, times)
 
         return take

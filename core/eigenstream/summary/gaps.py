@@ -6,7 +6,7 @@ j's deviations, and the weight in which j is present too. Features without gaps 
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from eigenstream._compiled.jit import kernel
 from eigenstream._compiled.lanes import WIDTH, full, item, load, store, where
 from eigenstream.arrays import Flags, Floats, Rows, frozen, spread_columns
 from eigenstream.summary import columns as c
+from eigenstream.summary.sides import Side
 
 Indices = NDArray[np.intp]
 
@@ -22,7 +23,8 @@ Indices = NDArray[np.intp]
 def gappy(table: Floats, records: int) -> Indices:
     """The features that had a value in some of these records of positive weight, but not in all."""
     values = table[c.VALUES]
-    return ((values < records) & (values > 0)).nonzero()[0]
+    columns: Indices = ((values < records) & (values > 0)).nonzero()[0]
+    return columns
 
 
 @dataclass(frozen=True)
@@ -83,15 +85,7 @@ class Gaps:
         )
 
 
-class Weighed(NamedTuple):
-    """One of two sets of records that are being combined, and the factor for its weights."""
-
-    gaps: Gaps
-    table: Floats
-    keep: float
-
-
-def combine_gaps(a: Weighed, b: Weighed, columns: Indices) -> tuple[Gaps, Floats]:
+def combine_gaps(a: Side, of_a: Gaps, b: Side, of_b: Gaps, columns: Indices) -> tuple[Gaps, Floats]:
     """The sums of both sides about their common means, and what moving to those means adds to the scatter.
 
     Args:
@@ -105,14 +99,12 @@ def combine_gaps(a: Weighed, b: Weighed, columns: Indices) -> tuple[Gaps, Floats
     # A pair of features that both have gaps comes up twice.
     share = np.ones(m)
     share[columns] = 0.5
-    for side, other in ((a, b), (b, a)):
-        own, theirs = side.keep * side.table[c.OBSERVED], other.keep * other.table[c.OBSERVED]
-        pull = np.divide(theirs, own + theirs, out=np.zeros(m), where=own > 0)
-        shift = (side.table[c.MEAN] - other.table[c.MEAN]) * pull
+    for side, own, other in ((a, of_a, b), (b, of_b, a)):
+        gaps = own if side.emptied is None else own.without(side.emptied)
         slots = np.full(m, -1)
-        slots[side.gaps.columns] = np.arange(len(side.gaps.columns))
-        sums = frozen(side.gaps.deviations), frozen(side.gaps.weights)
-        _move_means(*sums, side.keep, slots, own, shift, share, columns, deviations, weights, added)
+        slots[gaps.columns] = np.arange(len(gaps.columns))
+        old = frozen(gaps.deviations), frozen(gaps.weights), side.keep, slots, side.keep * side.table[c.OBSERVED]
+        _move_means(*old, side.mean_shift(other), share, columns, deviations, weights, added)
     return Gaps(columns, deviations, weights), added
 
 

@@ -36,7 +36,7 @@ class Others(NamedTuple):
         noisy: They also change from record to record, so that an exact repeat is no chance.
     """
 
-    count: float
+    size: float
     low: float
     high: float
     mean: float
@@ -54,9 +54,9 @@ class Others(NamedTuple):
         return cls(total, float(values[0]), float(values[-1]), mean, variance, varied, len(values) >= 2 * _VARIED)
 
     def joined(self, other: "Others") -> "Others":
-        share, gap = other.count / (self.count + other.count), other.mean - self.mean
+        share, gap = other.size / (self.size + other.size), other.mean - self.mean
         return Others(
-            self.count + other.count,
+            self.size + other.size,
             min(self.low, other.low),
             max(self.high, other.high),
             self.mean + share * gap,
@@ -142,7 +142,7 @@ def _needed_distance(value: float, repeated: bool, others: Others) -> float:
         if not others.spread and abs(value) < 9999:  # The first price after many zeros may be 999.
             return math.inf
         return _FAR_OUTSIDE if not light_tail else _OUTSIDE if repeated else _WELL_OUTSIDE
-    if not others.spread or others.count < _VARIED:
+    if not others.spread or others.size < _VARIED:
         return math.inf
     if shape == Shape.SHORT_CODE or (shape == Shape.ROUND and (wrong_sign or (value < 0 and repeated))):
         mostly_zero = others.low == 0 and others.mean < deviation / 2

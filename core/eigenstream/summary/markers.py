@@ -25,7 +25,7 @@ class Marker(NamedTuple):
     """A value that was taken to mean "no reading", and how often."""
 
     value: float
-    count: int
+    count: int  # type: ignore[assignment]  # It hides the method of tuples.
 
 
 class History(NamedTuple):
@@ -96,7 +96,9 @@ class Markers:
         columns = np.flatnonzero(earlier.outgrown_by(block.table) & sized)
         if columns.size:
             least, most = block.ordinary_range(columns)
-            ordinary = History(earlier.table, np.fmin(earlier.low[columns], least), np.fmax(earlier.high[columns], most))
+            ordinary = History(
+                earlier.table, np.fmin(earlier.low[columns], least), np.fmax(earlier.high[columns], most)
+            )
             # An earlier constant may be the marker itself.
             unsure = earlier.low[columns] == earlier.high[columns]
             columns = columns[ordinary.outgrown_by(block.table.take(columns, axis=1)) | unsure]

@@ -12,6 +12,7 @@ They are named arrays in the envelope that `eigenstream.encoding` draws, of kind
     gaps.columns     int64    (g,)     if a whole Gram matrix has gaps: see `eigenstream.summary.gaps`
     gaps.deviations  float64  (g, m)
     gaps.weights     float64  (g, m)
+    imputation       float64  (2, m)   if a sketch of a few rows has gaps: see `eigenstream.summary.imputation`
 
 and the fields that `eigenstream.sketch.sketch` lists, for "sketch" and, with a classic config, "classic".
 A `Screen` is of kind "screen", and has neither sketch nor gaps.
@@ -27,6 +28,7 @@ from eigenstream.arrays import Floats
 from eigenstream.encoding import Fields
 from eigenstream.summary import columns as c
 from eigenstream.summary.gaps import Gaps
+from eigenstream.summary.imputation import Imputation
 from eigenstream.summary.markers import Markers
 from eigenstream.summary.weights import Totals
 
@@ -70,13 +72,19 @@ def read(fields: Fields) -> tuple[Totals, Floats, Markers, Floats]:
     return totals, table, Markers(counts), fields.shaped("times", None) if "times" in fields else np.zeros(0)
 
 
-def write_gaps(gaps: Gaps) -> dict[str, ArrayLike | None]:
-    """The fields for the pairwise sums; none if there are no gaps."""
-    return {f"gaps.{part}": array for part, array in vars(gaps).items() if gaps.columns.size}
+def write_gaps(gaps: Gaps, imputation: Imputation) -> dict[str, ArrayLike | None]:
+    """The fields for what a sketch keeps about gaps; none if there are no gaps."""
+    sums: dict[str, ArrayLike | None] = {f"gaps.{part}": each for part, each in vars(gaps).items() if gaps.columns.size}
+    return sums | {"imputation": imputation if np.any(imputation) else None}
+
+
+def read_imputation(fields: Fields, m: int) -> Imputation:
+    """The second thing that `write_gaps` was given."""
+    return Imputation(*fields.shaped("imputation", 2, m)) if "imputation" in fields else Imputation.none(m)
 
 
 def read_gaps(fields: Fields, totals: Totals, table: Floats) -> Gaps:
-    """What `write_gaps` was given."""
+    """The first thing that `write_gaps` was given."""
     m = table.shape[1]
     if fields.version == 1:
         return Gaps.assumed(table, totals.weighted_records, totals.weight)

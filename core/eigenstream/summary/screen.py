@@ -1,7 +1,7 @@
 """Per-feature statistics of a stream, and the screens that decide which of its values count."""
 
 import copy
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from eigenstream.summary import saved
 from eigenstream.summary.block import Block
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.summary.markers import History, Markers
+from eigenstream.summary.sides import Joined, Side
 from eigenstream.summary.sparse import is_sparse
 from eigenstream.summary.spikes import set_spikes_aside
 from eigenstream.summary.statistics import Statistics
@@ -20,29 +21,6 @@ from eigenstream.summary.times import BUSY, FAR_AHEAD, RECENT, plausible
 from eigenstream.summary.weights import Totals, add_totals
 
 _OUTGROWN_RANGES = 3  # A block that has not outgrown the earlier values spans at most so many of their ranges.
-
-
-class Side(NamedTuple):
-    """One of two sets of records that are being joined.
-
-    Attributes:
-        table: (HEIGHT, m).
-        keep: The factor that brings its weights to the time and unit of both.
-        emptied: (m,), the features whose only value has just turned out to be a marker; or None.
-    """
-
-    table: Floats
-    keep: float
-    emptied: Flags | None
-
-
-class Joined(NamedTuple):
-    """The statistics of two sets of records together, and how each side entered them."""
-
-    totals: Totals
-    table: Floats
-    earlier: Side
-    later: Side
 
 
 class Screen(Statistics):
@@ -86,7 +64,8 @@ class Screen(Statistics):
         markers, emptied = self._screen(block) if config.screens else (self._markers, None)
         totals, keep, gain = self._total_with(block.totals, block.table)
         deviations = block.finish(gain)
-        joined = _join(totals, _side(self._table, keep, emptied), Side(block.table, 1.0, None), deviations[-1])
+        earlier = Side.of(self._table, keep, self.total_weight, emptied)
+        joined = Joined.of(totals, earlier, Side(block.table, 1.0, gain * block.totals.weight), deviations[-1])
         self._add_block(joined, block, deviations)
         self._totals, self._table, self._markers, self._recent_times = totals, joined.table, markers, recent
         return block
@@ -109,7 +88,8 @@ class Screen(Statistics):
         largest = max(c.largest(frozen(self._table)), c.largest(frozen(other._table)))
         totals, keep, gain = add_totals(self._beside(other), other._beside(self), self.config.half_life, largest)
         between = np.empty(self.n_features)
-        joined = _join(totals, _side(self._table, keep, emptied), _side(other._table, gain, other_emptied), between)
+        earlier = Side.of(self._table, keep, self.total_weight, emptied)
+        joined = Joined.of(totals, earlier, Side.of(other._table, gain, other.total_weight, other_emptied), between)
         self._add_other(joined, other, between)
         self._totals, self._table, self._markers = totals, joined.table, markers
 
@@ -179,7 +159,7 @@ class Screen(Statistics):
         markers = self._markers.after_block(block, earlier, limit)
         later = History(block.table, block.table[c.MINIMUM], block.table[c.MAXIMUM])
         markers, emptied = markers.after_constants(self._table, later, limit)
-        set_spikes_aside(block, _side(self._table, 1.0, emptied).table, earlier.high - earlier.low, limit)
+        set_spikes_aside(block, Side.of(self._table, 1.0, 0.0, emptied).table, earlier.high - earlier.low, limit)
         return markers, emptied
 
     def _beside(self, other: Self) -> Totals:
@@ -198,16 +178,6 @@ class Screen(Statistics):
     def _total_with(self, totals: Totals, table: Floats) -> tuple[Totals, float, float]:
         largest = max(c.largest(frozen(self._table)), c.largest(frozen(table)))
         return add_totals(self._totals, totals, self.config.half_life, largest)
-
-
-def _side(table: Floats, keep: float, emptied: Flags | None) -> Side:
-    return Side(table if emptied is None else np.where(emptied, c.UNSEEN, table), keep, emptied)
-
-
-def _join(totals: Totals, earlier: Side, later: Side, between: Floats) -> Joined:
-    table = np.empty(earlier.table.shape)
-    c.combine(frozen(earlier.table), earlier.keep, frozen(later.table), later.keep, table, between)
-    return Joined(totals, table, earlier, later)
 
 
 def _places(positions: ArrayLike, count: int, n_features: int) -> NDArray[np.intp]:

@@ -11,11 +11,17 @@ from eigenstream.summary import columns as c
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.summary.markers import History, Marker, Markers
 from eigenstream.summary.roles import Role, find_roles
-from eigenstream.summary.scaling import spreads
 from eigenstream.summary.weights import Totals
 
+_LEAST_VARIANCE = 1e-300  # Its reciprocal must be finite.
 _FADED = 1e-12  # Forty half-lives.
 _ENOUGH_RECENT = 8  # With fewer recent values than this, a feature's old range is the better guide.
+
+
+def spreads(table: Floats, weight: float) -> Floats:
+    """(m,): the standard deviations over records of this total weight, with missing values standing at the mean."""
+    variance = table[c.M2] / (weight or 1.0)
+    return np.where(variance > _LEAST_VARIANCE, np.sqrt(variance), 0.0)
 
 
 class Statistics:
@@ -123,7 +129,8 @@ class Statistics:
     def reach(self) -> Floats:
         """How far the further of `minimum` and `maximum` lies from the mean."""
         _, low, high = self._history()
-        return np.fmax(np.fmax(high - self.mean, self.mean - low), 0.0)
+        reach: Floats = np.fmax(np.fmax(high - self.mean, self.mean - low), 0.0)
+        return reach
 
     @property
     def values(self) -> NDArray[np.int64]:

@@ -1,11 +1,12 @@
 """The one mergeable summary of a stream, from which every result is computed."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eigenstream.arrays import Floats, dense, frozen
+from eigenstream.arrays import Floats, dense, frozen, spread_columns
 from eigenstream.encoding import Fields
 from eigenstream.sketch.gram import Gram
 from eigenstream.sketch.shrinking import Factor
@@ -14,10 +15,12 @@ from eigenstream.summary import columns as c
 from eigenstream.summary import saved
 from eigenstream.summary.block import Block
 from eigenstream.summary.config import SummaryConfig
-from eigenstream.summary.gaps import Gaps, Weighed, combine_gaps, gappy
-from eigenstream.summary.scaling import shrink_scale
-from eigenstream.summary.screen import Joined, Screen, Side
+from eigenstream.summary.gaps import Gaps, combine_gaps, gappy
+from eigenstream.summary.imputation import Imputation, combine_imputation
+from eigenstream.summary.screen import Screen
+from eigenstream.summary.sides import Joined
 from eigenstream.summary.sparse import centre_sparse
+from eigenstream.summary.statistics import spreads
 
 
 class Summary(Screen):
@@ -25,8 +28,8 @@ class Summary(Screen):
 
     The scatter is centred and in the features' own units whatever the scaling, which only decides what a
     shrinking sketch gives up. For scaling "none", add total_weight * outer(mean, mean) to it; the error
-    is the same. A missing value stands at its feature's mean. In a sketch that is held as a few rows, that is
-    the mean of its block.
+    is the same. A missing value stands at its feature's mean. A whole Gram matrix keeps that exact (`Gaps`),
+    and a sketch of a few rows adds what it misses to its error (`Imputation`).
     """
 
     KIND = "summary"
@@ -34,7 +37,7 @@ class Summary(Screen):
     def __init__(self, config: SummaryConfig, n_features: int = 0) -> None:
         super().__init__(config, n_features)
         self._sketch = Sketch.empty(n_features, config.shrunk_size(n_features))
-        self._gaps = Gaps.none(n_features)
+        self._gaps, self._imputation = Gaps.none(n_features), Imputation.none(n_features)
         self._classic = Sketch.classic(n_features, config.classic_size(n_features)) if config.classic else None
         self._cached: Factor | None = None
 
@@ -57,7 +60,10 @@ class Summary(Screen):
 
     @property
     def factor(self) -> Floats:
-        """(l, m): a shrinking summary's sketch, with 0 <= scatter - factor' factor <= diag(error)."""
+        """(l, m): a shrinking summary's sketch, with scatter - factor' factor within +-diag(error).
+
+        Without gaps, that difference is also never negative.
+        """
         if self.lossless:
             raise AttributeError("a lossless summary has a Gram matrix, not a factor")
         return frozen(self._factor().padded())
@@ -89,55 +95,58 @@ class Summary(Screen):
             self._classic and self._classic.restricted(columns),
         )
         narrow._gaps, narrow._cached = self._gaps.restricted(columns), None
+        narrow._imputation = Imputation(*(each[columns] for each in self._imputation))
         return narrow
 
     def _takes_sparse(self) -> bool:
         return isinstance(self._sketch.held, Factor)
 
     def _add_block(self, joined: Joined, block: Block, deviations: Floats) -> None:
-        sketch, keep = self._sketch, joined.earlier.keep
+        sketch, keep, columns = self._sketch, joined.earlier.keep, gappy(joined.table, joined.totals.weighted_records)
         if self._classic:
             self._classic.add(block.uncentred(joined.table[c.MEAN]), keep)
-        if isinstance(sketch.held, Factor):
-            scale = shrink_scale(joined.table, joined.totals.weight, self.config)
+        if isinstance(sketch.held, Gram):
+            if columns.size:
+                deviations[-1, columns] = 0.0
+            sketch.add(deviations, keep)
+            if columns.size:
+                own = Gaps.of_block(dense(block.rows), block.weights, block.table)
+                self._gaps, added = combine_gaps(joined.earlier, self._gaps, joined.later, own, columns)
+                sketch.held.add_symmetric(columns, added)
+        else:
+            imputation, scale = self._imputation, self._shrink_scale(joined)
+            if columns.size:
+                own_imputation = Imputation.none(self.n_features)
+                imputation, deviations[-1] = combine_imputation(
+                    joined.earlier, imputation, joined.later, own_imputation
+                )
             if isinstance(block.rows, np.ndarray):
                 sketch.add(deviations, keep, scale)
             else:
                 rows = centre_sparse(block.rows, block.weights, block.table)
                 sketch.held = sketch.held.aged(keep).added_sparse(rows, deviations, scale)
-        elif (columns := gappy(joined.table, joined.totals.weighted_records)).size:
-            deviations[-1, columns] = 0.0
-            sketch.add(deviations, keep)
-            self._close_gaps(joined, Gaps.of_block(dense(block.rows), block.weights, block.table), columns)
-        else:
-            sketch.add(deviations, keep)
+            self._imputation = imputation
         self._cached = None
 
     def _add_other(self, joined: Joined, other: Self, between: Floats) -> None:
-        keep, gain = joined.earlier.keep, joined.later.keep
+        earlier, later, columns = joined.earlier, joined.later, gappy(joined.table, joined.totals.weighted_records)
         if self._classic and other._classic:
-            self._classic.merge(other._classic, keep, gain)
-        whole = isinstance(self._sketch.held, Gram) or isinstance(other._sketch.held, Gram)
-        columns = gappy(joined.table, joined.totals.weighted_records) if whole else np.zeros(0, np.intp)
-        between[columns] = 0.0
-        if columns.size:
-            self._gaps, theirs = self._pairwise_sums(), other._pairwise_sums()
-        self._sketch.merge(
-            other._sketch, keep, gain, between, shrink_scale(joined.table, joined.totals.weight, self.config)
-        )
-        if columns.size:
-            self._close_gaps(joined, theirs, columns)
-        self._cached = None
-
-    def _close_gaps(self, joined: Joined, later: Gaps, columns: NDArray[np.intp]) -> None:
-        """Add what the move to the common means adds to each pair of features that has one of `columns`."""
-
-        def weighed(gaps: Gaps, side: Side) -> Weighed:
-            return Weighed(gaps if side.emptied is None else gaps.without(side.emptied), side.table, side.keep)
-
-        self._gaps, added = combine_gaps(weighed(self._gaps, joined.earlier), weighed(later, joined.later), columns)
-        if isinstance(self._sketch.held, Gram):
+            self._classic.merge(other._classic, earlier.keep, later.keep)
+        gaps, imputation, added = self._gaps, self._imputation, None
+        if columns.size and isinstance(self._sketch.held, Factor) and isinstance(other._sketch.held, Factor):
+            imputation, between = combine_imputation(earlier, imputation, later, other._imputation)
+        elif columns.size:
+            gaps, added = combine_gaps(earlier, self._pairwise_sums(), later, other._pairwise_sums(), columns)
+            between[columns] = 0.0
+        self._sketch.merge(other._sketch, earlier.keep, later.keep, between, self._shrink_scale(joined))
+        if added is not None and isinstance(self._sketch.held, Gram):
             self._sketch.held.add_symmetric(columns, added)
+        self._gaps, self._imputation, self._cached = gaps, imputation, None
+
+    def _shrink_scale(self, joined: Joined | None = None) -> Floats:
+        """(m,): the scale in which the sketch shrinks; 0 for a constant. Any scale keeps the error bound true."""
+        spread = spreads(joined.table, joined.totals.weight) if joined else spreads(self._table, self.total_weight)
+        return spread if self.config.standardises else np.sign(spread)
 
     def _pairwise_sums(self) -> Gaps:
         if isinstance(self._sketch.held, Gram):
@@ -145,15 +154,18 @@ class Summary(Screen):
         return Gaps.assumed(self._table, self.weighted_records, self.total_weight)
 
     def _move_columns(self, moved: Self, places: NDArray[np.intp]) -> None:
-        m, scale = moved.n_features, shrink_scale(self._table, self.total_weight, self.config)
+        m, scale = moved.n_features, self._shrink_scale()
         moved._sketch, moved._cached = self._sketch.reindexed(places, m, self.config.shrunk_size(m), scale), None
         moved._classic = self._classic and Sketch(self._classic_sketch().reindexed(places, m), self._classic.size)
         whole = isinstance(moved._sketch.held, Gram)
         moved._gaps = self._gaps.reindexed(places, moved._table[c.OBSERVED]) if whole else Gaps.none(m)
+        moved._imputation = Imputation(*(spread_columns(each, places, m, 0.0) for each in self._imputation))
 
     def _fields(self) -> dict[str, ArrayLike | None]:
         classic = self._classic.fields("classic") if self._classic else {}
-        return super()._fields() | self._sketch.fields("sketch") | saved.write_gaps(self._gaps) | classic
+        return (
+            super()._fields() | self._sketch.fields("sketch") | saved.write_gaps(self._gaps, self._imputation) | classic
+        )
 
     def _restore(self, fields: Fields) -> None:
         if self.config.classic != ("classic.size" in fields):
@@ -163,10 +175,13 @@ class Summary(Screen):
         self._sketch = Sketch.from_fields(fields, "sketch", m)
         self._classic = self._classic and Sketch.from_fields(fields, "classic", m)
         self._gaps = saved.read_gaps(fields, self._totals, self._table) if "gram" in fields else Gaps.none(m)
+        self._imputation = saved.read_imputation(fields, m)
 
     def _factor(self) -> Factor:
         if self._cached is None:
-            self._cached = self._sketch.factor(shrink_scale(self._table, self.total_weight, self.config))
+            scale = self._shrink_scale()
+            factor = self._sketch.factor(scale)
+            self._cached = replace(factor, error=factor.error + self._imputation.error(factor, scale))
         return self._cached
 
     def _classic_sketch(self) -> Factor:

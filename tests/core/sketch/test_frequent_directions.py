@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from eigenstream import FrequentDirections
 from eigenstream.sketch import frequent_directions
@@ -135,6 +136,7 @@ def test_empty_zero_and_single_columns_give_finite_sketches(m):
         (np.ones((4, 3)), None, r"shape \(3, n\)"),
         (np.full((3, 2), np.nan), None, "NaN or infinity"),
         (np.full((3, 2), 1e200), None, "overflow"),
+        (np.ma.masked_equal(np.eye(3), 0), None, "masked"),
         (np.ones((3, 2)) * 1j, None, "real"),
         (np.ones((3, 2)), [1, -1], "not negative"),
         (np.ones((3, 2)), [1], r"shape \(2,\)"),
@@ -177,6 +179,29 @@ def test_memory_does_not_grow_with_the_stream(m):
     finally:
         tracemalloc.stop()
     assert late < early + 50_000
+
+
+@pytest.mark.parametrize(("m", "size", "classic"), [(9, None, False), (40, 8, False), (300, 8, False), (40, 8, True)])
+def test_a_sketch_from_bytes_goes_on_as_the_original_would(m, size, classic):
+    Y = low_rank(np.random.default_rng(7), m, 1000)
+    fd = sketch_of(Y, size, classic=classic)
+    restored = FrequentDirections.from_bytes(fd.to_bytes())
+    for each in (fd, restored):
+        each.update(Y[:, :700])
+    assert restored.to_bytes() == fd.to_bytes()
+    np.testing.assert_array_equal(restored.sketch, fd.sketch)
+    with pytest.raises(ValueError, match="damaged"):
+        FrequentDirections.from_bytes(fd.to_bytes()[:-1])
+
+
+@pytest.mark.parametrize("m", [40, 1030])
+def test_sparse_columns_give_the_sketch_of_the_dense_ones(m):
+    rng = np.random.default_rng(8)
+    Y, weights = rng.poisson(0.3 / np.arange(1, m + 1)[:, None] ** 0.7, (m, 2500)), rng.choice([1, 4], 2500)
+    fd = FrequentDirections(m, 8)
+    fd.update(sparse.csr_matrix(Y), weights)
+    np.testing.assert_array_equal(fd.sketch, sketch_of(Y * np.sqrt(weights), 8).sketch)
+    assert_bounds_hold(fd, Y * np.sqrt(weights), 8)
 
 
 def test_the_docstring_example_holds():

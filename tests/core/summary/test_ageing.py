@@ -27,7 +27,9 @@ def test_an_old_level_does_not_blunt_the_spike_screen():
     assert summary_of(rows, times=np.arange(20_000), half_life=100, block_size=512).spikes.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize(("at", "block_size"), [(0, None), (700, None), (1499, None), (999, 1000), (1000, 1000), (700, 1)])
+@pytest.mark.parametrize(
+    ("at", "block_size"), [(0, None), (700, None), (1499, None), (999, 1000), (1000, 1000), (700, 1)]
+)
 def test_one_time_far_ahead_does_not_age_the_rest(at, block_size):
     rows, times = pair(1500), np.arange(1500) / 10
     expected = summary_of(rows, times=times, half_life=60).effective_records

@@ -7,7 +7,7 @@ import pytest
 
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.summary.summary import Summary
-from tests.support.planted import in_wild_units
+from tests.support.planted import grouped, in_wild_units
 from tests.support.summaries import assert_same_scatter, imputed_scatter, merged, summary_of
 
 
@@ -72,3 +72,24 @@ def test_only_features_with_gaps_cost_anything_to_save():
     rows[5, 7] = np.nan
     assert len(summary_of(rows).to_bytes()) - plain < 2000
     assert len(Summary(SummaryConfig(), 100).to_bytes()) == plain
+
+
+@pytest.mark.parametrize("half_life", [None, 500])
+@pytest.mark.parametrize("gaps", ["at random", "by partition", "where a value is high"])
+def test_the_bound_of_a_sketch_of_a_few_rows_covers_what_gaps_cost_it(gaps, half_life):
+    rng = np.random.default_rng(4)
+    rows, times = grouped(rng, 900, 300), np.arange(900.0)
+    if gaps == "by partition":
+        rows[300:] += 10
+        rows[300:600, 150:] = rows[600:, :150] = np.nan
+    else:
+        rows += times[:, None] / 300
+        rows[rng.random(rows.shape) < 0.2 if gaps == "at random" else rows > 2] = np.nan
+    config = {"sketch_size": 16, "half_life": half_life, "block_size": 100}
+    parts = [summary_of(rows[own], times=times[own], **config) for own in np.split(np.arange(900), 3)]
+    expected = imputed_scatter(rows, 2 ** ((times - 899) / (half_life or np.inf)))
+    for order in ([0, 1, 2], [1, 2, 0]):
+        whole = merged([Summary.from_bytes(parts[each].to_bytes(), parts[0].config) for each in order])
+        unit = np.sqrt(whole.error)
+        share_of_bound = np.linalg.norm((expected - whole.factor.T @ whole.factor) / unit / unit[:, None], 2)
+        assert 0.005 < share_of_bound <= 1

@@ -89,9 +89,13 @@ REAL = {
     "lognormal": lambda rng: rng.lognormal(0, 2, N),
     "lognormal in cents": lambda rng: rng.lognormal(5, 2, N).round(),
     "Student's t": lambda rng: rng.standard_t(2, N),
-    "amounts, mostly 0": lambda rng: rng.lognormal(4, 1.5, N).round(2) * (rng.random(N) < rng.choice([0.002, 0.012, 0.1])),
+    "amounts, mostly 0": lambda rng: (
+        rng.lognormal(4, 1.5, N).round(2) * (rng.random(N) < rng.choice([0.002, 0.012, 0.1]))
+    ),
     "prices": lambda rng: rng.choice([0, 9.99, 19.99, 49.99, 99.99, 199, 499, 999], N, p=[0.93, *[0.01] * 7]),
-    "capped amounts": lambda rng: np.where(rng.random(N) < 0.005, 99999, rng.exponential(6000, N) * (rng.random(N) < 0.1)),
+    "capped amounts": lambda rng: np.where(
+        rng.random(N) < 0.005, 99999, rng.exponential(6000, N) * (rng.random(N) < 0.1)
+    ),
     "counts": lambda rng: rng.negative_binomial(0.3, 0.02, N),
     "a rare flag": lambda rng: rng.choice([1, 100, 255, -1]) * (rng.random(N) < 0.002),
     "signs": lambda rng: rng.integers(-1, 2, N),
