@@ -10,9 +10,17 @@ from eigenstream.estimators.inputs import LARGEST_VALUE
 from eigenstream.target.accumulator import MAX_CLASSES, Kind
 from eigenstream.target.categories import Coded
 
+_FEW_CLASSES, _ROWS_PER_CLASS = 20, 5
+_SCATTERED = 1.25  # Classes are numbered without gaps, or with the few that a sample leaves.
 
-def as_target(y: Any, n_rows: int, kind: Kind | Literal["auto"], earlier: Kind | None) -> Floats | Coded:
-    """Quantities (n,) with NaN for none, or classes as text. Under "auto", it is read as the `earlier` one was."""
+
+def as_target(
+    y: Any, n_rows: int, kind: Kind | Literal["auto"], earlier: Kind | None, complete: bool
+) -> Floats | Coded:
+    """Quantities (n,) with NaN for none, or classes as text.
+
+    Under "auto", y is read as the `earlier` one was. `complete` says that it is all the rows, not a first few.
+    """
     forced = kind != "auto"
     if y is None:
         raise ValueError("TargetImportance requires y to be passed, but the target y is None.")
@@ -35,7 +43,7 @@ def as_target(y: Any, n_rows: int, kind: Kind | Literal["auto"], earlier: Kind |
         raise ValueError(f"y contains infinity or a value larger than {LARGEST_VALUE:g}.")
     whole = not numeric or bool((present == np.round(present)).all())
     if kind == "auto":
-        quantities = numeric and not declared and (not whole or len(np.unique(present)) > MAX_CLASSES)
+        quantities = numeric and not declared and (not whole or _too_many_classes(present, complete))
         kind = earlier or ("number" if quantities else "class")
     if kind == "class" and not (whole or declared or forced):
         raise ValueError("y has fractions, but the first y was read as classes. Give kind='number'.")
@@ -49,6 +57,14 @@ def as_target(y: Any, n_rows: int, kind: Kind | Literal["auto"], earlier: Kind |
     codes = np.full(n_rows, -1, np.int32)
     codes[~missing] = inverse
     return Coded(codes, [_text(label) for label in labels.tolist()])
+
+
+def _too_many_classes(values: Floats, complete: bool) -> bool:
+    """Whether whole numbers cannot be classes: too many, or scattered over a scale with a few rows each."""
+    different = np.unique(values)
+    count = len(different)
+    scattered = count > _FEW_CLASSES and float(different[-1]) - float(different[0]) > _SCATTERED * count
+    return count > MAX_CLASSES or (complete and scattered and len(values) < _ROWS_PER_CLASS * count)
 
 
 def _text(label: str | float) -> str:

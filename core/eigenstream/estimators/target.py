@@ -46,8 +46,8 @@ class TargetImportance(SelectorMixin, Estimator):  # type: ignore[misc]
     Parameters
     ----------
     n_selected : how many features `transform` and `get_support` keep.
-    kind : "number", "class", or "auto": as scikit-learn's `type_of_target` reads the first y, except that
-        over 1,000 different numbers are quantities.
+    kind : "number", "class", or "auto": as scikit-learn's `type_of_target` reads the first y, except that whole
+        numbers are quantities if over 1,000 differ, or if `fit` finds them scattered, with under five rows each.
     sketch_size : the directions to keep of the features' covariance. None: lossless up to 1,024 features.
     half_life : the age at which a row counts half: in the unit of `timestamps`, or else in rows.
     spike_limit : a value this many ranges from its neighbours counts as missing; 0 is off.
@@ -81,7 +81,7 @@ class TargetImportance(SelectorMixin, Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, timestamps: ArrayLike | None = None) -> Self:
         """Forget all earlier rows, and take X (n, m) and y (n,). A row whose y is None or NaN is passed over."""
         self.__dict__.pop("_accumulator", None)
-        self.partial_fit(X, y, sample_weight, timestamps)
+        self._take(X, y, sample_weight, timestamps, complete=True)
         if self._accumulator.kind is None:
             del self._accumulator
             raise ValueError("No row has both a target and a weight above zero: there is nothing to fit.")
@@ -91,11 +91,16 @@ class TargetImportance(SelectorMixin, Estimator):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, timestamps: ArrayLike | None = None
     ) -> Self:
         """Add rows. Fitted attributes are worked out when they are next read."""
+        return self._take(X, y, sample_weight, timestamps, complete=False)
+
+    def _take(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, timestamps: ArrayLike | None, complete: bool
+    ) -> Self:
         first = not self.__sklearn_is_fitted__()
         accumulator = self._new_accumulator() if first else self._accumulator
         names, rows, categories = self._split(X, reset=first)
         count = rows.shape[0]
-        target = as_target(y, count, self.kind, accumulator.kind)
+        target = as_target(y, count, self.kind, accumulator.kind, complete)
         weights = None if sample_weight is None else as_weights(sample_weight, count)
         if first:
             self._start(accumulator, timed=timestamps is not None)

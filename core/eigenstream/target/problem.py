@@ -11,6 +11,7 @@ from eigenstream.target.random_sketch import RandomSketch
 
 FALSE_CLAIMS = 0.002
 """The chance that one test finds something in a random target. An answer makes a few tests."""
+_LIKELY = 0.02
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,15 @@ class Problem:
     def coincidence(self) -> Floats:
         """(features,) the share of the target that each explains if its extremes meet the target's, by accident.
 
-        That is likelier than normal theory says where flags or classes are rare, or tails heavy. It allows for two
-        such records, but always leaves room for a feature that is the target itself.
+        That is likelier than normal theory says where flags or classes are rare, or tails heavy. It allows for one such
+        record, or two if there are enough features for that, but a measurement that equals the target always passes.
         """
         spectrum = self.covariance.spectrum
         reach = np.zeros(spectrum.n_features)
         np.maximum.at(reach, spectrum.feature, spectrum.reach)
         one = np.minimum(reach * self.reach / max(self.records, 1.0), 1.0)
-        share: Floats = np.minimum(2 * one, (1 + one) / 2) ** 2
+        # At most 1 record in reach^2 has a target that extreme.
+        records = 2 if spectrum.n_features > _LIKELY * self.reach**4 else 1
+        fractions = spectrum.by_feature(~spectrum.summary.whole[spectrum.columns]) > 0
+        share: Floats = np.minimum(records * one, np.where(fractions, (1 + one) / 2, 1.0)) ** 2
         return share

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -201,6 +202,14 @@ def test_a_target_that_does_not_fit_is_refused(first, then, cause):
     with pytest.raises(ValueError, match=cause):
         model.partial_fit(np.eye(2), then)
     assert model.n_samples_seen_ == 2
+
+
+def test_whole_numbers_with_too_few_rows_each_to_be_classes_are_quantities(rng):
+    X, y = load_diabetes(return_X_y=True)
+    model = TargetImportance().fit(X, y)
+    assert (model.kind_, model.r2_) == ("number", pytest.approx(0.49, abs=0.02))
+    assert TargetImportance().fit(X, np.arange(442) // 2).kind_ == "class"
+    assert TargetImportance().partial_fit(X, rng.integers(1000, size=442)).kind_ == "class"
 
 
 def test_many_threads_may_read_one_model(rng):
