@@ -89,7 +89,8 @@ class SketchedCovariance(Covariance):
 
     def rows(self, columns: Indices) -> Floats:
         rows: Floats = self._factor[:, columns].T @ self._factor
-        return rows + np.asarray(self._rest.T @ self._rest[:, columns].toarray()).T
+        rows += (self._rest[:, columns].T @ self._rest).toarray()
+        return rows
 
     def times(self, vector: Floats) -> Floats:
         product: Floats = self._factor @ vector @ self._factor + self._rest.T @ (self._rest @ vector)

@@ -94,4 +94,5 @@ def _one_record(spectrum: Spectrum) -> Floats:
     """
     records = max(spectrum.summary.effective_records, 1.0)
     excess = spectrum.reach**2 - np.log(records) * spectrum.variance
-    return np.clip(excess / records, 0.0, spectrum.variance)
+    added: Floats = np.clip(excess / records, 0.0, spectrum.variance)
+    return added

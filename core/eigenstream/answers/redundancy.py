@@ -55,7 +55,7 @@ def _reconstruct(covariance: Covariance, feature: int, allowed: Mask, most: int)
     spectrum = covariance.spectrum
     records, choices = spectrum.summary.effective_records, max(int(allowed.sum()), 1)
     (own,) = np.nonzero((spectrum.feature == feature) & spectrum.varying)
-    partial, cross, sources = Partial(covariance), covariance.rows(own), []
+    partial, cross, sources = Partial(covariance), covariance.rows(own), list[int]()
     while len(sources) < most and allowed.any() and (partial.rank + 1) * _RECORDS_PER_SOURCE <= records:
         usable = partial.variance > ROUNDING
         gains = np.einsum("cm,cm->m", cross, cross) * usable / np.maximum(partial.variance, ROUNDING)

@@ -98,7 +98,7 @@ class Spectrum:
 
     def only(self, wanted: Mask) -> "Spectrum":
         """The same over those of the kept columns that are `wanted`."""
-        categories = Categories(*(each[wanted] for each in self._categories))
+        categories = Categories(self._categories.numbers[wanted], self._categories.shares[wanted])
         return Spectrum(self.summary, self._mask(wanted), self._standardise, categories)
 
     def with_categories(self, categories: Categories) -> "Spectrum":

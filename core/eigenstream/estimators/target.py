@@ -128,7 +128,7 @@ class TargetImportance(SelectorMixin, Estimator):  # type: ignore[misc]
         if names is not None and their_names is not None and not np.array_equal(names, their_names):
             raise ValueError("Cannot merge estimators whose feature names differ, or come in another order.")
         if first:
-            vars(self).update({key: vars(other)[key] for key in vars(other) if key.endswith("_in_")})
+            self.__dict__.update({key: value for key, value in vars(other).items() if key.endswith("_in_")})
             self._start(self._new_accumulator(), other._timed)
         theirs = other._accumulator.summary()
         if self.half_life is not None and self._timed != other._timed:

@@ -33,7 +33,7 @@ MAX_CLASSES = 1000
 """Later classes count as one. Each takes a number for every feature."""
 
 # A quantity is screened beside this many features, since a marker that one of them shows plainly is one for it too.
-_WITNESSES = 31
+_WITNESSES = 15
 
 
 class TargetAccumulator:

@@ -32,9 +32,9 @@ class RandomSketch(NamedTuple):
     def of(cls, features: Matrix, target: Matrix, weights: Floats) -> Self:
         """Of rows (n, m) without gaps and their target (n, k), with weights (n,) that sum to 1."""
         n = len(weights)
-        roots = _signs(n, seed=0) * np.sqrt(weights)
-        mixing = scipy.sparse.csr_array((roots, (np.arange(n) % ROWS, np.arange(n))), shape=(ROWS, n))
-        sums = mixing.sum(axis=1)
+        roots, places = _signs(n, seed=0) * np.sqrt(weights), np.arange(n) % ROWS
+        mixing = scipy.sparse.csc_array((roots, places, np.arange(n + 1)), shape=(ROWS, n))
+        sums = np.bincount(places, roots, ROWS)
         return cls(*(np.asarray(dense(mixing @ each) - np.outer(sums, weights @ each)) for each in (features, target)))
 
     def blended(self, other: "RandomSketch", share: float, between: tuple[Floats, Floats], seed: int) -> "RandomSketch":
@@ -56,4 +56,4 @@ class RandomSketch(NamedTuple):
 
 
 def _signs(count: int, seed: int) -> Floats:
-    return np.where(np.random.default_rng(seed).random(count) < 0.5, -1.0, 1.0)
+    return np.random.default_rng(seed).integers(2, size=count, dtype=np.int8) * 2.0 - 1.0

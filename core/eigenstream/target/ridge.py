@@ -83,7 +83,7 @@ class SketchedRidge:
             kept, lost = self._inverses(ridge)
             covariance = float(kept @ along_squares + lost * across_squares)
             residual = check.residual(directions @ (kept[:, None] * self._along) + lost * across, covariance)
-            held_out = max(covariance - (kept @ self._values + lost * self._lost) / freedom, 0.0)
+            held_out = max(covariance - float(kept @ self._values + lost * self._lost) / freedom, 0.0)
             r2 = held_out**2 / (held_out**2 + residual + ROUNDING**2)
             # For a random target, r2 * freedom * dimensions / 2 is chi-squared with one degree of freedom.
             if r2 > best[1] and chdtrc(1, max(r2 - chance, 0) * freedom * problem.dimensions / 2) < FALSE_CLAIMS / 2:

@@ -1,5 +1,7 @@
 """Spectrum, ranking and axes as the service uses them: on a summary, with some columns left out."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -71,3 +73,9 @@ def test_axes_take_their_signs_from_earlier_ones_where_there_are_any():
     spectrum = spectrum_of(grouped(np.random.default_rng(0), 500, 40), SummaryConfig())
     axes = principal_axes(spectrum, 3).components
     assert_allclose(principal_axes(spectrum, 3, previous=-axes[:2]).components, axes * [[-1], [-1], [1]])
+
+
+def test_a_spectrum_that_is_being_decomposed_gives_another_thread_the_same_answer():
+    spectra = [spectrum_of(grouped(np.random.default_rng(0), 500, 200), SummaryConfig()) for _ in range(5)]
+    with ThreadPoolExecutor(4) as pool:
+        assert {len(values) for each in spectra for values, _ in pool.map(each.leading, [3] * 4)} == {3}

@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -201,3 +202,11 @@ def test_lapack_failing_once_gives_the_same_answer(X, monkeypatch):
     monkeypatch.setattr(np.linalg, "eigh", fail_once)
     assert_allclose(WeightedPCA().fit(X).components_, expected, atol=1e-10)
     assert failures
+
+
+def test_threads_that_make_the_first_call_at_once_all_get_the_right_answer(rng):
+    X = grouped(rng, 600, 200)
+    expected = WeightedPCA(5).fit(X).t2(X)
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            assert_allclose(list(pool.map(WeightedPCA(5).fit(X).t2, [X] * 4)), [expected] * 4)
