@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -96,6 +97,14 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             self, unmasked(X), reset=reset, accept_sparse="csr", dtype=list(_FLOATS), order="C", ensure_all_finite=False
         )
         return as_sparse(rows) if issparse(rows) else rows
+
+
+class Selector(SelectorMixin):  # type: ignore[misc]
+    """scikit-learn's selector, which would drop a masked array's mask."""
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of X (n, m). A masked value becomes NaN."""
+        return super().transform(unmasked(X))
 
 
 def _as_field(document: Any) -> ArrayLike:
