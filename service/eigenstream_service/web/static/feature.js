@@ -3,7 +3,7 @@
 import { element } from "./dom.js";
 import { relatedEpisodes } from "./episodes.js";
 import { counted, percent, reading, score, whole } from "./format.js";
-import { beforeAndAfter, shape } from "./histogram.js";
+import { beforeAndAfter } from "./histogram.js";
 import { empty, name, pairs, tag } from "./parts.js";
 import { lookUp } from "./source.js";
 
@@ -45,8 +45,6 @@ export function featureDetails(view, feature) {
   const absent = pca?.drift
     ? "Only the 100 features with the highest drift scores have one."
     : "There is no baseline yet.";
-  const picture = histogram
-    ? [whose, shape(histogram), beforeAndAfter(histogram, "Baseline", "Lately")]
-    : empty(absent);
+  const picture = histogram ? [whose, beforeAndAfter(histogram, "Baseline", "Lately")] : empty(absent);
   return [name(feature), facts, (histogram || column >= 0) && [element("h3", {}, "Distribution"), picture], episodes];
 }

@@ -27,31 +27,6 @@ export function beforeAndAfter({ edges, labels, before, after }, ...headings) {
   return element("table.histogram", {}, element("thead", {}, head), element("tbody", {}, rows.map(row)));
 }
 
-/**
- * The two distributions on one axis of values. The bins hold about equal shares of the baseline, so it is their widths
- * that show its shape. The open bins at the ends are drawn three times as wide as their neighbours.
- */
-export function shape({ edges, before, after }) {
-  if (edges.length < 5) return null;
-  const ends = [edges[0] - 3 * (edges[1] - edges[0]), edges.at(-1) + 3 * (edges.at(-1) - edges.at(-2))];
-  const bounds = [ends[0], ...edges, ends[1]];
-  const widths = before.map((_, bin) => (bounds[bin + 1] - bounds[bin]) / (ends[1] - ends[0]));
-  const tallest = Math.max(...[before, after].flatMap((shares) => shares.map((share, bin) => share / widths[bin])));
-  const column = (width, bin) => {
-    const height = (shares) => ({ style: `height: ${(100 * shares[bin]) / width / tallest}%` });
-    return element(
-      "div",
-      { style: `width: ${100 * width}%` },
-      element("i", height(before)),
-      element("b", height(after)),
-    );
-  };
-  const label = (edge) => {
-    return element("span", { style: `left: ${(100 * (edge - ends[0])) / (ends[1] - ends[0])}%` }, reading(edge));
-  };
-  return element("div.shape", { "aria-hidden": true }, widths.map(column), [edges[0], edges.at(-1)].map(label));
-}
-
 /** The picture of a change that has no histogram. */
 export function twoValues(before, after) {
   if (before == null || after == null) return null;
