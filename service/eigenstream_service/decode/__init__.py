@@ -1,7 +1,9 @@
 """From Kafka messages and table rows to rows of numbers.
 
-documents -> envelopes -> flatten -> admission (columns, opening, maps) -> sink is the general decoder,
-and defines every result. The kernels in `kernels` repeat its answers for records like those it has seen.
+The general decoder defines every result: `formats` makes a document, `eigenstream.fields` flattens it, and `schema`
+gives its names their columns.
+
+The kernels in `kernels` repeat its answers for records like those it has seen.
 """
 
 from eigenstream_service.decode.decoder import Decoder

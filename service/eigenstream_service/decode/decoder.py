@@ -1,171 +1,235 @@
 """One partition's decoder: a kernel for as long as it recognises the records, and the general path between."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from eigenstream.fields import reasons
+from eigenstream.fields.flatten import Flattener, Message
+from eigenstream.fields.selection import Use
+from eigenstream.fields.values import as_text
 from eigenstream_service import rows
-from eigenstream_service.decode.formats.readers import Avro, Floats, Format, Json, Table
+from eigenstream_service.decode.collectors import Collectors
+from eigenstream_service.decode.formats.documents import FLOAT_TYPES
+from eigenstream_service.decode.formats.encodings import open_encoding
 from eigenstream_service.decode.formats.registry import SchemaRegistry
-from eigenstream_service.decode.kernels.targets import FULL, Targets
+from eigenstream_service.decode.kernels.store import FULL, MISSED
+from eigenstream_service.decode.kernels.targets import Targets
 from eigenstream_service.decode.limits import MAX_MESSAGE_BYTES
-from eigenstream_service.decode.outcome import Decoded, Reason, RefusalError, Rejection
-from eigenstream_service.decode.schema.flatten import Flattener
+from eigenstream_service.decode.outcome import Decoded, Reason, RefusalError, Rejection, quoted
+from eigenstream_service.decode.readers import Documents, Floats, Reader, Table, columns_of
+from eigenstream_service.decode.schema import saved
 from eigenstream_service.decode.schema.inference import SchemaInference
 from eigenstream_service.decode.schema.selection import Selection
+from eigenstream_service.decode.schema.texts import key_text
 from eigenstream_service.decode.sink import Sink
-from eigenstream_service.errors import UnavailableError, UserError
+from eigenstream_service.decode.times import MILLISECONDS_IN, milliseconds
+from eigenstream_service.errors import UnavailableError
 from eigenstream_service.records import Batch, Record
 from eigenstream_service.settings.pipeline import InputSettings
 
-# Teaching a kernel costs a few general reads. A new feature earns two; otherwise they grow rare, so
+# Teaching a kernel costs a few general reads. Each feature earns two lessons; otherwise they grow rare, so
 # that a stream which no lesson helps pays little for them.
 _FIRST_LESSONS = 64
-_MISSES_PER_LESSON = 64
+_MISSES_PER_LESSON = 16
 
 
 class Decoder:
-    """Features, rows, rejections and state depend only on the sequence of records, not on their batches."""
+    """Turns batches into rows and rejections. These, and its state, depend only on the sequence of records."""
 
-    SECTION, VERSION = "decoder", 1
+    SECTION, VERSION = "decoder", saved.VERSION
 
     def __init__(self, settings: InputSettings, registry: SchemaRegistry | None = None) -> None:
         self._settings = settings
         self._selection = Selection(settings)
-        self._flattener = Flattener(settings, self._selection)
-        self._admission = SchemaInference(settings, self._selection, None)
-        self._format = self._choose_format(settings, registry)
-        self._table = Table(())
-        self._text_columns: dict[str, str] = {}
+        self._flattener = Flattener(self._selection)
+        self._inference = SchemaInference(settings, self._selection, self._reread)
+        self._collectors: Collectors | None = None
+        self._reader: Reader
+        if settings.format in FLOAT_TYPES:
+            names = map(self._flattener.position_name, range(len(settings.features) or settings.n_features or 0))
+            self._reader = Floats(settings.format, list(names))
+        else:
+            encoding = open_encoding(settings, registry)
+            self._reader, self._collectors = Documents(encoding), Collectors(settings, encoding)
+        self._needs_time = settings.time_field is not None
+        self._unread_columns: dict[str, str] = {}
         self._targets: Targets | None = None
         self._lessons = self._misses = 0
         self._rows_per_message = 1
 
-    def _choose_format(self, settings: InputSettings, registry: SchemaRegistry | None) -> Format:
-        if settings.format == "json":
-            return Json()
-        if settings.format == "avro":
-            if registry is None:
-                raise UserError("--format avro is for a topic, and needs --schema-registry-url")
-            return Avro(registry)
-        return Floats(settings.format, list(self._flattener.position_names(self._flattener.width or 0)))
-
     @property
     def features(self) -> Sequence[str]:
-        return self._admission.columns.names
+        return self._inference.schema.names
 
     @property
     def ignored(self) -> Mapping[str, str]:
-        return self._admission.columns.ignored() | self._text_columns
+        """The fields that have no column, each with the reason."""
+        return self._inference.schema.ignored() | self._unread_columns
+
+    @property
+    def roles(self) -> Mapping[str, str]:
+        """What each field in `ignored` is."""
+        tags = self._inference.schema.texts.tags
+        return {
+            name: "category" if reason == reasons.TEXT and name in tags else reasons.ROLES.get(reason, "other")
+            for name, reason in self.ignored.items()
+        }
 
     def pinned(self, name: str) -> bool:
-        """Whether --features or --include asks for this field."""
+        """Whether a flag asks for this field as a feature."""
         return self._selection.pinned(name)
 
     def reason_to_ignore(self, name: str) -> str | None:
-        """Why a field of this name would not be read, whatever it holds."""
-        return None if name == self._flattener.weight_field else self._selection.reason_to_ignore(name)
+        """Why a field of this name would not be read at all, whatever it holds."""
+        use, reason = self._selection.use(name)
+        is_inside = name.startswith("features.") and self._selection.use(name.partition(".")[2])[0] is not Use.NONE
+        return reason if use is Use.NONE and not is_inside else None
+
+    def wants_text(self, name: str) -> bool:
+        """Whether a table's column of text should be among its `texts`. Once false, this stays so."""
+        is_free = self._inference.held is None and name in self._inference.schema.texts.free
+        return not is_free and not self.reason_to_ignore(name)
 
     def ignore(self, name: str, reason: str) -> None:
         """Note a column of a file that `decode_table` is not given."""
-        self._text_columns[name] = reason
+        self._unread_columns[name] = reason
 
     def undecided(self) -> list[Rejection]:
         """Messages that do not count so far, but would if the next few turn out to be like them."""
-        opening = self._admission.opening
-        return list(opening.doubts) if opening else []
+        return list(self._inference.doubts)
 
     def to_bytes(self) -> bytes:
-        return self._admission.state()
+        return saved.save(self._inference, self._flattener.envelopes)
 
     def restore(self, data: bytes, version: int) -> None:
-        """Make a new decoder the one that wrote `data`."""
-        self._admission = SchemaInference(self._settings, self._selection, data)
+        """Make a new decoder the one that wrote `data`. Damage is a ValueError."""
+        saved.restore(data, version, self._inference, self._flattener.envelopes)
 
     def decode(self, batch: Batch, latest_timestamp: int | None = None) -> Decoded:
-        """Records stamped after `latest_timestamp` (ms) are refused.
+        """Records whose time is after `latest_timestamp` (ms) are refused.
 
         A record that waits for the registry starts `rest`; if it is the first, UnavailableError is raised.
         """
-        self._format.prepare(batch)
-        sink = Sink(self._format.dtype)
-        late = [] if latest_timestamp is None else np.flatnonzero(batch.timestamps > latest_timestamp).tolist()
-        index = 0
-        for limit in [*late, len(batch)]:
-            index = self._read(self._format, batch, index, limit, sink, bounded=True)
-            if index < limit:
-                return sink.finish(self._admission.columns, batch.part(index, len(batch)))
-            if index < len(batch):
-                record, detail = batch.record(index), "The record's timestamp is far in the future."
-                if record.value is None:
-                    sink.tombstones += 1
-                else:
-                    sink.rejections.append(Rejection(record, Reason.FUTURE_TIMESTAMP, detail))
-                index += 1
-        return sink.finish(self._admission.columns)
+        return self._decode(batch, math.inf if latest_timestamp is None else latest_timestamp, bounded=True)
 
     def decode_table(self, table: rows.Table) -> Decoded:
         """Read records of a file with columns. Their times are kept to the millisecond."""
-        names, values, first_offset, times = table.names, table.values, table.first_offset, table.times
-        if tuple(names) != self._table.names:
-            self._table, self._lessons = Table(names), 0
-        count = len(values)
-        data = np.ascontiguousarray(values, "<f8").reshape(-1).view(np.uint8)
-        data.flags.writeable = False
-        edges = np.arange(count + 1) * (8 * len(names))
-        stamps = np.zeros(count, np.int64) if times is None else np.rint(times * 1000).astype(np.int64)
-        batch = Batch(data, edges[:-1], edges[1:], first_offset + np.arange(count), stamps, first_offset + count)
-        sink = Sink(np.float64)
-        self._read(self._table, batch, 0, count, sink, bounded=False)
-        return sink.finish(self._admission.columns)
+        if not isinstance(self._reader, Table) or self._reader.columns != columns_of(table):
+            self._reader, self._collectors, self._lessons = Table(table), None, 0
+        self._needs_time = self._settings.time_field is not None and table.times is None
+        return self._decode(self._reader.batch(table), math.inf, bounded=False)
 
-    def _read(self, form: Format, batch: Batch, index: int, limit: int, sink: Sink, bounded: bool) -> int:
-        """Read up to `limit`, or if `bounded` until the sink is full. Returns the first message not read."""
-        needed = 1
-        while index < limit and not (bounded and sink.is_full):
-            if form.lesson and self._targets:
-                kernel, taught = form.lesson
-                sink.reserve(len(self.features), needed, (len(batch) - index) * self._rows_per_message)
-                status, stop, used, tombstones = kernel(
-                    *(batch.data, batch.starts, batch.ends, index, limit, batch.timestamps, batch.offsets),
-                    *(sink.values, sink.weights, sink.times, sink.offsets, sink.used, self._targets.rules, *taught),
-                )
-                if accepted := stop - index - tombstones:
-                    self._rows_per_message = -((sink.used - used) // accepted)
-                sink.accepted += accepted
-                sink.tombstones += tombstones
-                index, sink.used = stop, used
-                needed = 2 * (len(sink.times) - used) + 1 if status == FULL else 1
-                if status == FULL or index == limit:
-                    continue
+    def _decode(self, batch: Batch, latest: float, bounded: bool) -> Decoded:
+        """Read the whole batch, or if `bounded` until the sink is full."""
+        sink, index = Sink(self._reader.dtype), 0
+        self._inference.begin()
+        self._inference.schema.shrink_vocabularies()
+        while index < len(batch) and not (bounded and sink.is_full):
+            index, missed = self._read_many(batch, index, latest, sink)
             try:
-                self._read_one(form, batch.record(index), sink)
+                index = self._read_one(batch, index, latest, sink) if missed else index
             except UnavailableError:
                 if index == 0:
                     raise
                 break
-            index += 1
-        return index
+        self._inference.end(sink)
+        return sink.finish(batch.part(index, len(batch)) if index < len(batch) else None)
 
-    def _read_one(self, form: Format, record: Record, sink: Sink) -> None:
+    def _read_many(self, batch: Batch, index: int, latest: float, sink: Sink) -> tuple[int, bool]:
+        """Run the kernel. Returns the first message not read, and whether it is for the general path."""
+        targets, schema = self._targets, self._inference.schema
+        if not (targets and self._reader.is_taught and targets.revision == schema.revision):
+            return index, True
+        limit, needed = len(batch), 1
+        while True:
+            sink.reserve(schema, needed, (len(batch) - index) * self._rows_per_message)
+            out = targets.output(sink, latest, self._needs_time)
+            status, stop = self._reader.scan(batch, index, limit, out)
+            state = out.state[0]
+            row = targets.texts.resolve(sink.codes[sink.used : state["used"]]) if state["pending"] else None
+            if row is not None:
+                limit = int(np.searchsorted(batch.offsets, sink.offsets[sink.used + row]))
+            elif status == FULL and stop == index:
+                needed = 2 * (len(sink.times) - sink.used) + 1
+            else:
+                break
+        used, accepted, tombstones, filtered = state[["used", "accepted", "tombstones", "filtered"]].item()
+        if accepted:
+            self._rows_per_message = -((sink.used - used) // accepted)
+        sink.used = used
+        sink.accepted += accepted
+        sink.tombstones += tombstones
+        sink.filtered += filtered
+        return stop, status == MISSED or stop == limit < len(batch)
+
+    def _read_one(self, batch: Batch, index: int, latest: float, sink: Sink) -> int:
+        """Read one message by the general path, or a run of collectors' messages. Returns the next index."""
+        record = self._reader.record(batch, index)
         if record.value is None:
             sink.tombstones += 1
-            return
+            return index + 1
         try:
             if len(record.value) > MAX_MESSAGE_BYTES:
                 detail = f"The message has {len(record.value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}."
                 raise RefusalError(Reason.TOO_LARGE, detail)
-            document = form.document(record)
-            message = self._flattener.message(document)
+            document = self._reader.document(record)
+            if stop := self._collect(batch, index, document, sink):
+                return stop
+            message = self._message(record, document, latest)
         except RefusalError as refusal:
             sink.rejections.append(Rejection(record, refusal.reason, refusal.detail))
+        else:
+            self._take(record, document, message, sink)
+        sink.slow += 1
+        return index + 1
+
+    def _collect(self, batch: Batch, index: int, document: Any, sink: Sink) -> int | None:
+        collected = self._collectors and self._collectors.read(batch, index, len(batch), document)
+        if not collected:
+            return None
+        self._inference.close_vote(sink)
+        sink.extend(collected.rows)
+        sink.rejections += collected.rejections
+        sink.accepted += collected.accepted
+        sink.tombstones += collected.tombstones
+        sink.filtered += collected.filtered
+        sink.slow += collected.slow
+        return collected.stop
+
+    def _take(self, record: Record, document: Any, message: Message, sink: Sink) -> None:
+        inference, refused = self._inference, len(sink.rejections)
+        sink.filtered += message.filtered
+        sink.tombstones += not message.rows and not message.filtered
+        if message.rows:
+            inference.take(record, message, sink)
+        if inference.held is not None or refused < len(sink.rejections):
             return
-        if not message.rows:
-            sink.tombstones += 1
-        elif self._admission.take(record, message, sink):
-            self._misses += 1
-            if self._lessons < _FIRST_LESSONS + 2 * len(self.features) + self._misses // _MISSES_PER_LESSON:
-                self._lessons += 1
-                self._rows_per_message = len(message.rows)
-                self._targets = self._targets or Targets(self._flattener, self._selection, self._admission.columns)
-                form.learn(record, document, self._targets)
+        if not self._targets or self._targets.revision != inference.schema.revision:
+            self._targets = Targets(self._flattener, inference.schema, MILLISECONDS_IN[self._settings.time_unit])
+            self._reader.is_taught, self._lessons = False, 0
+        self._misses += 1
+        if self._lessons < _FIRST_LESSONS + 2 * len(self.features) + self._misses // _MISSES_PER_LESSON:
+            self._lessons += 1
+            self._rows_per_message = max(1, len(message.rows))
+            self._reader.learn(record, document, self._targets)
+
+    def _reread(self, record: Record) -> Message:
+        return self._message(record, self._reader.document(record), math.inf)
+
+    def _message(self, record: Record, document: Any, latest: float) -> Message:
+        """Each row's time becomes milliseconds, or None for the record's timestamp."""
+        key = as_text(key_text(record.key or b""))
+        message = self._flattener.message(document, {rows.KAFKA_KEY: key} if key else None)
+        name = self._settings.time_field or ""
+        for row in message.rows:
+            row.time = milliseconds(row.time, self._settings.time_unit) if self._needs_time else None
+            if row.time != row.time:
+                detail = f"The time {quoted(name)} is absent, or is neither a number nor an ISO 8601 time."
+                raise RefusalError(Reason.BAD_TIME, detail)
+            if (record.timestamp if row.time is None else row.time) > latest:
+                which = f"time {quoted(name)}" if self._needs_time else "record's timestamp"
+                raise RefusalError(Reason.FUTURE_TIMESTAMP, f"The {which} is far in the future.")
+        return message

@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
+from eigenstream.fields.values import Moment
 from eigenstream_service.decode.kernels.times import BY_SIZE, milliseconds_of_number
 
 MILLISECONDS_IN = {None: BY_SIZE, "s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
@@ -13,13 +14,14 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def milliseconds(value: object, unit: str | None = None) -> float:
     """A whole number, or NaN if `value` is neither a number nor ISO 8601 text. A time without a zone is UTC."""
+    value, scale = (value.value, value.scale) if isinstance(value, Moment) else (value, MILLISECONDS_IN[unit])
     if not isinstance(value, str | float | int) or isinstance(value, bool):
         return math.nan
     try:
         number = float(value)
     except (ValueError, OverflowError):
         return _of_text(str(value).strip())
-    return float(milliseconds_of_number(number, MILLISECONDS_IN[unit]))
+    return float(milliseconds_of_number(number, scale))
 
 
 def _of_text(text: str) -> float:

@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from eigenstream.fields.limits import MAX_FEATURES
 from eigenstream_service.settings.base import Count, Flag, Names, Settings, Shaping
 
-MAX_FEATURES = 32_768
+__all__ = ["MAX_FEATURES", "FieldSettings", "TimeSettings"]
 
 
 def _conditions(value: object) -> object:

@@ -15,17 +15,17 @@ class CountingDecoder(Decoder):
 
     general_reads = 0
 
-    def _read_one(self, form, record, sink):
-        self.general_reads += 1
-        super()._read_one(form, record, sink)
+    def _decode(self, *args, **more):
+        decoded = super()._decode(*args, **more)
+        self.general_reads += decoded.slow
+        return decoded
 
 
 class GeneralDecoder(Decoder):
     """Never uses a kernel."""
 
-    def _read_one(self, form, record, sink):
-        super()._read_one(form, record, sink)
-        form.lesson = None
+    def _read_many(self, batch, index, latest, sink):
+        return index, True
 
 
 @dataclass
@@ -37,6 +37,7 @@ class Stream:
     rejections: list = field(default_factory=list)
     accepted: int = 0
     tombstones: int = 0
+    filtered: int = 0
     restarts: int = 0
     offset: int = 0
 
@@ -55,6 +56,7 @@ class Stream:
         self.rejections += decoded.rejections
         self.accepted += decoded.accepted
         self.tombstones += decoded.tombstones
+        self.filtered += decoded.filtered
         return decoded.rest
 
     @property
@@ -84,6 +86,19 @@ class Stream:
         return [w for p in self.parts for w in ([1.0] * len(p.times) if p.weights is None else p.weights)]
 
     @property
+    def times(self):
+        return [time for part in self.parts for time in part.times]
+
+    @property
+    def tags(self):
+        """Each row's tags, with None where it has no value."""
+        return [
+            {name: tag.vocabulary[tag.codes[row]] if tag.codes[row] >= 0 else None for name, tag in part.tags.items()}
+            for part in self.parts
+            for row in range(len(part))
+        ]
+
+    @property
     def reasons(self):
         """Per offset, including the messages that are still in doubt."""
         return {r.record.offset: r.reason.value for r in self.rejections + self.decoder.undecided()}
@@ -93,10 +108,11 @@ class Stream:
         return {
             "features": self.features,
             "rejections": self.rejections + self.decoder.undecided(),
-            "counts": (self.accepted, self.tombstones),
+            "counts": (self.accepted, self.tombstones, self.filtered),
             "rows": [row.tobytes() for part in self.parts for row in part.values],
             "weights": np.array(self.weights).tobytes(),
-            "times": [time for part in self.parts for time in part.times],
+            "times": self.times,
+            "tags": self.tags,
             "ignored": self.ignored,
             "state": self.decoder.to_bytes(),
         }

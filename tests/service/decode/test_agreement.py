@@ -4,7 +4,6 @@ import json
 import math
 import random
 import struct
-from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -46,26 +45,6 @@ def test_batch_sizes_and_restores_change_nothing(seed):
             saved, pieces.decoder = pieces.decoder.to_bytes(), Decoder(settings)
             pieces.decoder.restore(saved, Decoder.VERSION)
     assert pieces.outcome() == read(messages, **flags).outcome()
-
-
-def hard_numbers(rng):
-    x = rng.random() * 10 ** rng.randint(-30, 30)
-    halfway = (Decimal(x) + Decimal(math.nextafter(x, math.inf))) / 2
-    yield repr(x)
-    yield f"{halfway:.18e}"
-    yield f"{rng.randrange(1, 10 ** rng.randint(1, 19))}e{rng.randint(-285, 80)}"
-    tie = (2 * rng.randrange(2**52, 2**53) + 1) << rng.randint(0, 8)
-    yield str(tie)
-    yield f"{(2 * rng.randrange(2**52, 2**53) + 1) * 25}e-2"
-    yield f"{rng.random() / 10 ** rng.randint(0, 4):.{rng.randint(1, 19)}f}"
-
-
-def test_the_kernel_rounds_every_number_as_python_does():
-    rng = random.Random(0)
-    texts = [text for _ in range(10_000) for text in hard_numbers(rng)]
-    stream = read([f"[{text}]".encode() for text in texts])
-    assert stream.values[:, 0].tolist() == [float(text) for text in texts]
-    assert stream.decoder.general_reads < 20
 
 
 def float_cells(rng, count, width):

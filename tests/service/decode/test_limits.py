@@ -35,7 +35,7 @@ def past_the_limits():
     yield b"[" * MAX_MESSAGE_BYTES, "too_deep"
     yield {"x" * (MAX_NAME_LENGTH + 1): 1}, "name_too_long"
     yield {"x" * 4_000_000: [1] * 100_000}, "name_too_long"
-    yield {"v": [1] * MAX_FEATURES}, "too_many_features"
+    yield [1] * (MAX_FEATURES + 1), "too_many_features"
     yield {"v": [1] * 2_000_000}, "too_many_features"
     yield [{f"k{index}": 1} for index in range(30_000)], "too_large"
     yield b"[" + b'{"a":1},' * 1_000_000 + b"{}]", "too_large"

@@ -21,10 +21,7 @@ MEANINGS = {
     "positions in an envelope": ({"features": [41, 52000]}, {"f0": 41, "f1": 52000}),
     "nested": ({"user": {"age": 41}, "v": [0.1, 0.2]}, {"user.age": 41, "v.0": 0.1, "v.1": 0.2}),
     "booleans and quotes": ({"on": True, "off": False, "n": "-1.5e2", "t": "12 kg"}, {"on": 1, "off": 0, "n": -150}),
-    "names that are no features": (
-        {"userId": 1, "row_UUID": 2, "ts": 3, "created-at": 4, "Time": 5, "label": 6, "target": 7, "grid": 8, "lat": 9},
-        {"grid": 8, "lat": 9},
-    ),
+    "names decide nothing": ({"ID": 1, "AT": 2, "time": 3, "label": 4}, {"ID": 1, "AT": 2, "time": 3, "label": 4}),
     "spacing and a byte-order mark": (b'\xef\xbb\xbf {\r\n\t"a" : 1 ,"b":2 }\n', {"a": 1, "b": 2}),
     "registry framing": (b'\x00\x00\x00\x00\x07{"a":1}', {"a": 1}),
     "registry framing with a GUID": (b"\x01" + bytes(range(16)) + b'{"a":1}', {"a": 1}),
@@ -71,11 +68,11 @@ def test_absent_null_nan_text_and_the_marker_are_all_missing(missing, rows, refu
 
 
 def test_what_is_left_out_is_named_with_its_reason():
-    stream = read([{"a": 1, "city": "Oslo", "never": None, "order_id": 7, "debug": {"x": 1}}], exclude=["debug"])
+    stream = read([{"a": 1, "city": "Oslo", "never": None, "made": {"$date": 7}, "debug": {"x": 1}}], exclude=["debug"])
     assert stream.ignored == {
         "city": "text",
         "never": "always null",
-        "order_id": "named like an identifier",
+        "made": "declared as a date or time",
         "debug": "matches --exclude",
     }
 
@@ -87,9 +84,9 @@ def test_what_the_flags_ask_for_is_never_ignored():
     assert read([[1, 2]], features=["id", "b"]).features == ["id", "b"]
 
 
-def test_a_feature_that_appears_late_was_missing_before():
+def test_a_feature_that_appears_late_gets_a_column_when_it_comes_a_third_time():
     stream = assert_paths_agree([{"a": 1}] * 100 + [{"a": 1, "b": 2}] * TIMES)
-    assert (stream.rows[99], stream.rows[100]) == ([1, None], [1, 2])
+    assert (stream.rows[101], stream.rows[102]) == ([1, None], [1, 2])
 
 
 def test_tombstones_and_deletes_are_skipped_and_debeziums_updates_are_explained():
@@ -107,11 +104,11 @@ def test_tombstones_and_deletes_are_skipped_and_debeziums_updates_are_explained(
         (b"[1, 2] [3, 4]", "not_json"),
         (b'"[1, 2]"', "not_a_record"),
         ([1, 2, 3], "wrong_width"),
-        (b"[1, Infinity]", "value_out_of_range"),
-        ([1, 1e155], "value_out_of_range"),
+        (b"[null, Infinity]", "value_out_of_range"),
+        ([None, 1e155], "value_out_of_range"),
         ({"features": [1, 2], "weight": -1}, "bad_weight"),
         ({"features": [1, 2], "weight": "heavy"}, "bad_weight"),
-        ({"city": "Oslo", "id": 3}, "no_numeric_feature"),
+        ({"city": "Oslo"}, "no_numeric_feature"),
         ({"a.b": 1, "a": {"b": 2}}, "duplicate_name"),
     ],
 )
@@ -133,9 +130,9 @@ def test_an_odd_first_record_is_outvoted():
         (json.dumps({"a": 1.25}).encode(), {"format": "f32", "n_features": 4}, "--format json"),
         (bytes(20), {"format": "f32", "n_features": 4}, "would hold 5"),
         (b"\x00\x00\x00\x00\x01\x02\x9a\x99", {}, "--format avro"),
-        (b'{"user_id": 1}', {}, "--features or --include"),
+        (b'{"user": "a"}', {}, "--include"),
     ],
 )
 def test_records_that_all_fail_suggest_the_fix(message, flags, fix):
     stream = read([message] * 3, **flags)
-    assert fix in advice(stream.rejections, InputSettings(**flags))
+    assert fix in advice(stream.rejections + stream.decoder.undecided(), InputSettings(**flags))

@@ -5,11 +5,11 @@ import json
 import math
 from typing import Any
 
+from eigenstream.fields.connect import VARIABLE_DECIMAL, decimal
+from eigenstream.fields.refusal import too_deep
 from eigenstream_service.decode.formats.declared import TIME_UNITS, as_date, bytes_as_text
-from eigenstream_service.decode.formats.documents import too_deep
 from eigenstream_service.decode.limits import MAX_DEPTH, MAX_FIELDS, MAX_MESSAGE_BYTES
 from eigenstream_service.decode.outcome import Reason, RefusalError
-from eigenstream_service.decode.schema.envelopes import VARIABLE_DECIMAL, decimal
 
 # A union, as a list; the name of a type in `AvroSchema.named`; or any other type, as a dict.
 Type = Any

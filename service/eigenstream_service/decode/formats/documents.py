@@ -5,19 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from eigenstream.fields.refusal import too_deep
+from eigenstream.fields.values import PARSER
 from eigenstream_service.decode.formats.framing import leading_frame
-from eigenstream_service.decode.limits import MAX_DEPTH
 from eigenstream_service.decode.outcome import Reason, RefusalError
 
 FLOAT_TYPES: dict[str, np.dtype[np.floating]] = {"f32": np.dtype("<f4"), "f64": np.dtype("<f8")}
-
-# The standard parser, since it alone reads the bare NaN that it writes. Neither a raw tab nor a byte that
-# is not UTF-8 can change a number, so text that holds one is no reason to lose the record.
-PARSER = json.JSONDecoder(parse_int=float, strict=False)
-
-
-def too_deep() -> RefusalError:
-    return RefusalError(Reason.TOO_DEEP, f"The message nests more than {MAX_DEPTH} levels deep.")
 
 
 def json_document(value: bytes) -> Any:

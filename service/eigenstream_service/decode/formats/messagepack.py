@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import DecodeError, msgpack
 
+from eigenstream.fields.refusal import too_deep
 from eigenstream_service.decode.formats.declared import as_date, bytes_as_text
-from eigenstream_service.decode.formats.documents import too_deep
 from eigenstream_service.decode.outcome import Reason, RefusalError
 
 _EPOCH = datetime.fromtimestamp(0, UTC)

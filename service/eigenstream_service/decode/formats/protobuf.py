@@ -10,11 +10,11 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from eigenstream.fields.connect import decimal
 from eigenstream_service.decode.formats.declared import as_date, bytes_as_text
 from eigenstream_service.decode.kernels import protobuf_rewrite as shapes
 from eigenstream_service.decode.limits import MAX_MESSAGE_CELLS
 from eigenstream_service.decode.outcome import Reason, RefusalError
-from eigenstream_service.decode.schema.envelopes import decimal
 
 _INT32, _INT64 = Field.TYPE_INT32, Field.TYPE_INT64
 _WRAPPED = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes", "List", "")

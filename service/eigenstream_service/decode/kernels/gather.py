@@ -1,73 +1,69 @@
-"""The kernel for rows of floats, whether they come in f32 and f64 messages or as a table."""
+"""The kernel for rows of floats, whether they come in f32 and f64 messages or as a table with text beside them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream._compiled.jit import kernel
-from eigenstream_service.decode.kernels.machine import ENTRY, float32_at, float64_at
-from eigenstream_service.decode.kernels.targets import (
-    ABSENT,
-    DEFAULT_WEIGHT,
+from eigenstream._compiled.jit import ENTRY, kernel
+from eigenstream.fields.limits import MAX_MESSAGE_ROWS, MAX_VALUE
+from eigenstream_service.decode.kernels.machine import float32_at, float64_at
+from eigenstream_service.decode.kernels.store import (
     DONE,
+    FLOAT,
     FULL,
-    LEAST_NUMBERS,
-    MARKER,
     MISSED,
-    NARROW_MARKER,
     NULL,
-    NUMBER,
-    UNREAD,
-    WEIGHT,
+    TEXT,
+    Output,
+    Source,
+    clear_values,
+    end_message,
+    end_row,
+    start_message,
+    start_row,
+    store,
 )
-from eigenstream_service.decode.limits import (
-    MAX_MESSAGE_BYTES,
-    MAX_MESSAGE_CELLS,
-    MAX_MESSAGE_ROWS,
-    MAX_VALUE,
-    MAX_WEIGHT,
-)
+from eigenstream_service.decode.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS
 
 
 @kernel(**ENTRY)
 def gather(
-    data: NDArray[np.uint8],
+    source: Source,
+    out: Output,
     starts: NDArray[np.int64],
     ends: NDArray[np.int64],
     index: int,
     limit: int,
-    timestamps: NDArray[np.int64],
-    offsets: NDArray[np.int64],
-    values: NDArray[np.floating],
-    weights: NDArray[np.float64],
-    times: NDArray[np.float64],
-    sources: NDArray[np.int64],
-    used: int,
-    rules: NDArray[np.float64],
     targets: NDArray[np.int64],
+    time_scale: float,
     direct: bool,
-) -> tuple[int, int, int, int]:
-    """Arguments and results as for json_scan.scan. The floats have the type of `values`.
+    strings: NDArray[np.uint8],
+    spans: NDArray[np.int64],
+) -> tuple[int, int]:
+    """Read messages `index` to `limit`. Returns why it stopped, and the first message not read.
 
-    targets (positions, 2) holds each position's column and kinds. If `direct`, position j is simply column
-    j, so a row with no unusual value is one copy.
+    The floats are in `source.data`, and have the type of the output.
+
+    Args:
+        targets: (floats + texts, 2), the column and kinds of each position.
+        direct: Whether float j simply goes to column j, so that a row with no unusual value is one copy.
+        strings, spans: A table's texts, as JSON strings. spans (texts, messages, 2) holds where each cell starts
+            and stops, or -1.
     """
-    size, width = values.itemsize, values.shape[1]
-    row_bytes = size * len(targets)
+    data, state = source.data, out.state[0]
+    size, width, floats = out.values.itemsize, out.values.shape[1], len(targets) - len(spans)
+    row_bytes = size * max(floats, 1)
     most_bytes = min(MAX_MESSAGE_BYTES, min(MAX_MESSAGE_ROWS, MAX_MESSAGE_CELLS // width) * row_bytes)
-    marker, narrow_marker, absent = rules[MARKER], rules[NARROW_MARKER], rules[ABSENT]
-    tombstones = 0
     for index in range(index, limit):  # noqa: B020
         at, end = starts[index], ends[index]
-        if at < 0:
-            tombstones += 1
-            continue
-        if not 0 < end - at <= most_bytes:
-            return MISSED, index, used, tombstones
-        filled, time = used, timestamps[index] / 1000
+        if at >= 0 and not 0 < end - at <= most_bytes:
+            return MISSED, index
+        start_message(out)
         while at + row_bytes <= end:
-            if filled == len(times):
-                return FULL, index, used, tombstones
-            row, weight, plain = values[filled], rules[DEFAULT_WEIGHT], direct
+            if state.row == len(out.times):
+                return FULL, index
+            if not start_row(out, source, index):
+                return MISSED, index
+            row, plain = out.values[state.row], direct
             if direct and size == 4:
                 for column in range(width):
                     row[column] = narrow = float32_at(data, at + 4 * column)
@@ -76,31 +72,25 @@ def gather(
                 for column in range(width):
                     row[column] = wide = float64_at(data, at + 8 * column)
                     plain &= abs(wide) <= MAX_VALUE
-            if not plain:
-                for column in range(width):
-                    row[column] = absent
-                numbers = 0
-                for position in range(len(targets)):
-                    column, kind = targets[position, 0], NUMBER
-                    source = at + size * position
-                    value = float32_at(data, source) if size == 4 else float64_at(data, source)
-                    if value != value or value == marker or value == narrow_marker:
-                        kind = NULL
-                    elif abs(value) > MAX_VALUE and column != UNREAD:
-                        kind = 0
-                    elif column >= 0:
-                        row[column] = value
-                        numbers += 1
-                    elif column == WEIGHT:
-                        weight = value
-                    if not targets[position, 1] & kind:
-                        return MISSED, index, used, tombstones
-                if numbers < rules[LEAST_NUMBERS] or not 0 <= weight <= MAX_WEIGHT:
-                    return MISSED, index, used, tombstones
-            weights[filled], times[filled] = weight, time
-            sources[filled] = offsets[index]
-            at, filled = at + row_bytes, filled + 1
+            if plain:
+                state.numbers = width
+            else:
+                clear_values(out)
+                for position in range(floats):
+                    start = at + size * position
+                    value = float32_at(data, start) if size == 4 else float64_at(data, start)
+                    column, kinds, kind = targets[position, 0], targets[position, 1], FLOAT if value == value else NULL
+                    if not store(out, column, kinds, time_scale, kind, value, data, start, start + size):
+                        return MISSED, index
+            for text in range(len(spans)):
+                start, stop = spans[text, index, 0], spans[text, index, 1]
+                column, kinds, kind = targets[floats + text, 0], targets[floats + text, 1], NULL if start < 0 else TEXT
+                if not store(out, column, kinds, time_scale, kind, 0.0, strings, start, stop):
+                    return MISSED, index
+            if not end_row(out, source, index):
+                return MISSED, index
+            at += row_bytes
         if at != end:
-            return MISSED, index, used, tombstones
-        used = filled
-    return DONE, limit, used, tombstones
+            return MISSED, index
+        end_message(out)
+    return DONE, limit

@@ -8,382 +8,257 @@ records.PADDING bytes past `end`, but a message is accepted only if its text sto
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream._compiled.jit import kernel
-from eigenstream_service.decode.kernels.machine import (
-    ENTRY,
-    INNER,
-    LANES,
-    above_zero,
-    byte,
-    differences,
-    digit_groups,
-    float_of_bits,
-    high_product,
-    leading_zeros,
-    non_digits,
-    quotes_and_escapes,
-    trailing_zeros,
-    word,
+from eigenstream._compiled.jit import ENTRY, INNER, kernel
+from eigenstream.fields.limits import MAX_DEPTH, MAX_MESSAGE_ROWS, MAX_VALUE
+from eigenstream_service.decode.kernels.json_nodes import (
+    ALONE,
+    ANYTHING,
+    DECIMAL,
+    IN_COMPANY,
+    INDICES,
+    NOWHERE,
+    PREFIX,
+    PREFIX_LENGTH,
+    REQUIRED,
+    ROOT,
+    SEVERAL,
+    SUFFIX,
+    SUFFIX_LENGTH,
+    TIME_SCALES,
+    VALUES,
+    Bytes,
+    find_slot,
+    matches,
 )
-from eigenstream_service.decode.kernels.powers import EXACT_TENS, FIVES, GREATEST_EXPONENT, LEAST_EXPONENT
-from eigenstream_service.decode.kernels.targets import (
-    ABSENT,
+from eigenstream_service.decode.kernels.json_tokens import base64_decimal, skip_space, string_end
+from eigenstream_service.decode.kernels.json_writer import RAW_FLOAT
+from eigenstream_service.decode.kernels.machine import byte, differences, float64_at, non_digits, trailing_zeros, word
+from eigenstream_service.decode.kernels.numbers import i64, number, u64
+from eigenstream_service.decode.kernels.store import (
     ARRAY,
-    DEFAULT_WEIGHT,
+    BOOLEAN,
     DONE,
+    FLOAT,
     FULL,
-    LEAST_NUMBERS,
-    MARKER,
     MISSED,
-    NARROW_MARKER,
     NULL,
     NUMBER,
     OBJECT,
+    PASSED,
     TEXT,
-    UNREAD,
-    WEIGHT,
+    TIME,
+    Output,
+    Source,
+    clear_values,
+    end_message,
+    end_row,
+    start_message,
+    start_row,
+    store,
 )
-from eigenstream_service.decode.limits import (
-    MAX_DEPTH,
-    MAX_MESSAGE_BYTES,
-    MAX_MESSAGE_CELLS,
-    MAX_MESSAGE_ROWS,
-    MAX_VALUE,
-    MAX_WEIGHT,
+from eigenstream_service.decode.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_CELLS
+
+_QUOTE, _COMMA, _COLON, _MINUS = list(b'",:-')
+_OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY = list(b"{}[]")
+_NULL, _TRUE, _FALSE, _NAN, _INFINITY = (
+    int.from_bytes(text, "little") for text in (b"null", b"true", b"false", b"NaN", b"Infinity")
 )
 
-# Casts, which inside a kernel give plain machine integers.
-i64: Any = np.int64
-u64: Any = np.uint64
 
-Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
+class Tree(NamedTuple):
+    """The shapes, the NODEs, a hash table of the nodes by parent and key, and the text of keys and prefixes."""
 
-NODE = np.dtype(
-    [
-        ("seen", np.int64),  # the last row that had this field, to catch a repeated key
-        ("key", np.uint32),  # where the key, quotes and all, starts in `text`
-        ("length", np.uint32),
-        ("next", np.uint32),
-        ("other", np.uint32),
-        ("parent", np.uint32),
-        ("head", np.uint32),  # of a container: the node before its first member, or 0 to pass over it all
-        ("column", np.int32),
-        ("kinds", np.uint16),
-        ("required", np.uint8),
-        ("plain", np.bool_),  # a feature that `_run` may fill
-    ]
-)
-NOWHERE, ANYTHING = 0, 1  # the node that matches nothing, and the one for all that is passed over
-
-# The columns of `shapes`. The prefix is a Kafka Connect envelope up to its payload, as a span of `text`.
-ROOT, REQUIRED, SEVERAL, PREFIX, PREFIX_LENGTH = range(5)
-
-_QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _DOT, _ZERO, _SPACE = list(b'"\\,:-+.0 ')
-_OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY, _E, _U = list(b"{}[]eu")
-_NULL, _TRUE, _FALSE, _NAN, _ESCAPED_ASCII = (
-    int.from_bytes(text, "little") for text in (b"null", b"true", b"false", b"NaN", b"\\u000")
-)
-_IS_SPACE, _IS_ESCAPE, _IS_HEX, _IN_NUMBER, _FOLLOWS_NUMBER = 1, 2, 4, 8, 16
-_SIGNS = np.array([1.0, -1.0])
-_CLASSES = np.zeros(256, np.uint8)
-_CLASSES[list(b" \t\r\n")] |= _IS_SPACE
-_CLASSES[list(b'"\\/bfnrt')] |= _IS_ESCAPE
-_CLASSES[list(b"0123456789abcdefABCDEF")] |= _IS_HEX
-_CLASSES[list(b"0123456789+-.eE Infinity")] |= _IN_NUMBER
-_CLASSES[list(b"eE \\")] |= _FOLLOWS_NUMBER
+    shapes: NDArray[np.int64]
+    nodes: Any
+    slots: NDArray[np.uint32]
+    text: Bytes
 
 
 @kernel(**INNER)
-def _nearest(digits: Any, exponent: int) -> Any:
-    """digits * 10^exponent, correctly rounded; infinity if that is not for this kernel to say."""
-    if digits == u64(0):
-        return 0.0
-    if not LEAST_EXPONENT <= exponent <= GREATEST_EXPONENT:
-        return math.inf
-    # Eisel and Lemire's method, which Mushtak and Lemire proved to need no fallback.
-    zeros = leading_zeros(digits)
-    digits <<= u64(zeros)
-    row = u64(exponent - LEAST_EXPONENT)
-    high, low = high_product(digits, FIVES[row, 0]), digits * FIVES[row, 0]
-    if high & u64(0x1FF) == u64(0x1FF):
-        carried = high_product(digits, FIVES[row, 1])
-        low += carried
-        high += u64(low < carried)
-    shift = (high >> u64(63)) + u64(9)
-    mantissa = high >> shift
-    if low <= u64(1) and -4 <= exponent <= 23 and mantissa & u64(3) == u64(1) and mantissa << shift == high:
-        mantissa -= u64(1)  # exactly half way: round to even
-    biased = ((217_706 * exponent) >> 16) + 1076 + i64(shift) - zeros
-    return float_of_bits((u64(biased) << u64(52)) + ((mantissa + u64(1)) >> u64(1)))
+def _number(data: Bytes, at: int, raw_floats: bool) -> tuple[float, int]:
+    if raw_floats and byte(data, at) == RAW_FLOAT:
+        return float64_at(data, at + 1), at + 9
+    return number(data, at, False)
 
 
 @kernel(**INNER)
-def _number(data: Bytes, at: int, in_quotes: bool) -> tuple[float, int]:
-    """The JSON number at `at`, and where it ends. In quotes it may have leading zeros."""
-    negative = i64(byte(data, at) == _MINUS)
-    stops = non_digits(data, at) ^ negative
-    stop = trailing_zeros(stops)
-    start, whole = at + negative, stop - negative
-    most = 1 if (byte(data, start) == _ZERO) & ~in_quotes else LANES
-    if u64(whole - 1) >= u64(most):
-        return 0.0, -1
-    count = exponent = whole  # the number is 0.digits * 10^exponent
-    if byte(data, at + stop) == _DOT:
-        stops &= stops - 1
-        stop = trailing_zeros(stops)
-        count = stop - negative - 1
-    if stop >= LANES - 2 or byte(data, at + stop - 1) == _DOT:
-        return 0.0, -1
-    if byte(data, at + stop) | 32 == _E:
-        sign = byte(data, at + stop + 1)
-        first = stop + 1 + ((sign == _MINUS) | (sign == _PLUS))
-        stop = first + trailing_zeros(stops >> first)
-        if stop == LANES or not 0 < stop - first <= 8:
-            return 0.0, -1
-        power = i64(digit_groups(data, at + first, 8, stop - first)[0] / EXACT_TENS[u64(8 + first - stop)])
-        exponent += -power if sign == _MINUS else power
-    # Exact operands round once (Clinger). 15 digits would do, but floats written in full often have just
-    # that many, and a branch that cannot be predicted costs more than the long way.
-    if count <= 14 and -6 <= exponent <= 16:
-        high, middle, _ = digit_groups(data, start, whole, count)
-        size = (high * 10**8 + middle) / EXACT_TENS[u64(16 - exponent)]
-    else:
-        if count > 19:
-            skipped = trailing_zeros(above_zero(data, start))
-            zeros = skipped - (skipped > whole)
-            if whole > 1 or not 0 < count - zeros <= 19:
-                return math.inf, at + stop
-            start, whole, count, exponent = start + skipped, 19, count - zeros, exponent - zeros
-        high, middle, low = digit_groups(data, start, whole, count)
-        size = _nearest(u64(high * 10**8 + middle) * u64(1000) + u64(low) // u64(10**5), exponent - 19)
-    return size * _SIGNS[u64(negative)], at + stop
-
-
-@kernel(**INNER)
-def _skip_space(data: Bytes, at: int, end: int) -> int:
-    while byte(data, at) <= _SPACE and at < end and _CLASSES[byte(data, at)] & _IS_SPACE:
-        at += 1
-    return at
-
-
-@kernel(**INNER)
-def _string_end(data: Bytes, at: int, end: int) -> int:
-    """Just past the closing quote of the string that opens at `at`."""
-    at += 1
-    while at < end:
-        step = trailing_zeros(quotes_and_escapes(data, at))
-        at += step
-        if step == LANES:
-            continue
-        if byte(data, at) == _QUOTE:
-            return at + 1 if at < end else -1
-        if byte(data, at + 1) == _U:
-            for digit in range(at + 2, at + 6):
-                if not _CLASSES[byte(data, digit)] & _IS_HEX:
-                    return -1
-        elif not _CLASSES[byte(data, at + 1)] & _IS_ESCAPE:
-            return -1
-        at += 2
-    return -1
-
-
-@kernel(**INNER)
-def _is_text(data: Bytes, at: int, number_end: int) -> bool:
-    """Whether a string that is not just a JSON number is surely none by the general decoder's looser rule."""
-    if number_end >= 0 and not _CLASSES[byte(data, number_end)] & _FOLLOWS_NUMBER:
-        return True
-    has_digit = False
-    for position in range(at, at + 24):
-        letter = byte(data, position)
-        if letter == _QUOTE:
-            return not has_digit and position - at < len("Infinity")
-        if letter == _BACKSLASH:  # only the escape of an ASCII character could spell part of a number
-            return bool(word(data, position) & u64(0xF8FFFFFFFF) != u64(_ESCAPED_ASCII))
-        if not _CLASSES[letter] & _IN_NUMBER:
-            return True
-        if has_digit and byte(data, position - 1) == _SPACE and letter != _SPACE:
-            return True
-        has_digit |= _ZERO <= letter < _COLON
-    return False
-
-
-@kernel(**INNER)
-def _matches(data: Bytes, at: int, end: int, text: Bytes, start: int, length: int) -> bool:
-    if at + length > end:
-        return False
-    while length > LANES:
-        if trailing_zeros(differences(data, at, text, start)) < LANES:
-            return False
-        at, start, length = at + LANES, start + LANES, length - LANES
-    same: bool = trailing_zeros(differences(data, at, text, start)) >= length
-    return same
-
-
-@kernel(**ENTRY)
-def find_slot(data: Bytes, at: int, stop: int, parent: int, nodes: Any, slots: Any, text: Bytes) -> int:
-    """The slot that holds the member of `parent` whose key is data[at:stop], or the empty one that would."""
-    mixed, position = u64(parent), at
-    while position < stop:
-        spare = u64(8 * max(0, position + 8 - stop))
-        mixed = (mixed ^ (mixed >> u64(29)) ^ (word(data, position) << spare >> spare)) * u64(0x9E3779B97F4A7C15)
-        position += 8
-    slot = i64(((mixed >> u64(32)) * u64(len(slots))) >> u64(32))
-    while slots[slot] != NOWHERE:
-        node = nodes[slots[slot]]
-        alike = node.parent == parent and node.length == stop - at
-        if alike and _matches(data, at, stop, text, i64(node.key), stop - at):
-            break
-        slot = (slot + 1) & (len(slots) - 1)
-    return int(slot)
-
-
-@kernel(**INNER)
-def _run(
-    data: Bytes, at: int, end: int, current: int, keyed: int, nodes: Any, text: Bytes, rules: Floats, row: Floats
-) -> tuple[int, int, int]:
+def _run(data: Bytes, at: int, end: int, raw_floats: bool, current: int, keyed: int, tree: Tree, out: Output) -> Any:
     """After the value of `current`, read on while plain numbers follow in the expected order.
 
-    `_row` would do the same, but this loop fits in registers. Returns the position, node and count reached.
+    `_row` would do the same, but this loop fits in registers. Returns the position and the node reached.
     """
-    serial, marker, narrow_marker = nodes[NOWHERE].seen, rules[MARKER], rules[NARROW_MARKER]
-    count = 0
+    nodes, state = tree.nodes, out.state[0]
+    serial, marker, narrow_marker = nodes[NOWHERE].seen, state.marker, state.narrow_marker
+    row, count = out.values[state.row], 0
     while byte(data, at) == _COMMA:
         following = nodes[u64(current)].next
         node, start = nodes[following], at + 1
         if not node.plain or node.seen == serial:
             break
         if keyed:
-            start = _skip_space(data, start, end)
+            start = skip_space(data, start, end)
             length = i64(node.length)
-            if trailing_zeros(differences(data, start, text, node.key)) < length:
+            if trailing_zeros(differences(data, start, tree.text, node.key)) < length:
                 break
             start += length + 1
             if byte(data, start - 1) != _COLON:
                 break
-        start = _skip_space(data, start, end)
+        start = skip_space(data, start, end)
         if start >= end:
             break
-        value, stop = _number(data, start, False)
-        if u64(stop) >= u64(end) or abs(value) > MAX_VALUE or value == marker or value == narrow_marker:
+        value, stop = _number(data, start, raw_floats)
+        if u64(stop) >= u64(end) or not abs(value) <= MAX_VALUE or value == marker or value == narrow_marker:
             break
         node.seen, row[u64(node.column)] = serial, value
         at, current, count = stop, i64(following), count + 1
-    return at, current, count
+    state.numbers += count
+    return at, current
 
 
 @kernel(**INNER)
-def _row(
-    data: Bytes, at: int, end: int, root: int, nodes: Any, slots: Any, text: Bytes, rules: Floats, row: Floats
-) -> tuple[int, int, float]:
-    """Read one record into `row`. Returns where it ends, how many required fields it had, and its weight."""
+def _scalar(data: Bytes, at: int, end: int, raw_floats: bool) -> tuple[int, float, int]:
+    """The kind and value of what is at `at`, and where it ends."""
+    first = byte(data, at)
+    if first == _QUOTE:
+        return TEXT, 0.0, string_end(data, at, end)
+    if first <= _COLON:
+        value, stop = _number(data, at, raw_floats)
+        if stop < 0 and first == _MINUS and word(data, at + 1) == u64(_INFINITY):
+            return NUMBER, -math.inf, at + 9
+        return FLOAT if first == RAW_FLOAT else NUMBER, value, stop
+    letters = i64(word(data, at))
+    if letters & 0xFFFFFFFF == _NULL:
+        return NULL, 0.0, at + 4
+    if letters & 0xFFFFFFFF == _TRUE:
+        return BOOLEAN, 1.0, at + 4
+    if letters & 0xFFFFFFFFFF == _FALSE:
+        return BOOLEAN, 0.0, at + 5
+    if letters & 0xFFFFFF == _NAN:
+        return NULL, 0.0, at + 3
+    return NUMBER, math.inf, at + 8 if letters == _INFINITY else -1
+
+
+@kernel(**ENTRY)
+def _sparse(data: Bytes, index: int, at: int, end: int, raw_floats: bool, parent: int, tree: Tree, out: Output) -> bool:
+    """Read two arrays in step, from their opening brackets. Each index is the key of a member of `parent`."""
+    nodes, state = tree.nodes, out.state[0]
+    serial = nodes[NOWHERE].seen
+    if byte(data, skip_space(data, index + 1, end)) == _CLOSE_ARRAY:
+        return bool(byte(data, skip_space(data, at + 1, end)) == _CLOSE_ARRAY)
+    while byte(data, index) != _CLOSE_ARRAY:
+        index = skip_space(data, index + 1, end)
+        stop = index + trailing_zeros(non_digits(data, index))
+        node = nodes[tree.slots[find_slot(data, index, stop, parent, nodes, tree.slots, tree.text)]]
+        value, at = _number(data, skip_space(data, at + 1, end), raw_floats)
+        if not node.plain or node.seen == serial or at < 0 or not abs(value) <= MAX_VALUE:
+            return False
+        if value == state.marker or value == state.narrow_marker:
+            return False
+        node.seen, out.values[state.row, node.column] = serial, value
+        state.numbers += 1
+        index, at = skip_space(data, stop, end), skip_space(data, at, end)
+        if byte(data, index) != byte(data, at) or byte(data, at) not in (_COMMA, _CLOSE_ARRAY):
+            return False
+    return True
+
+
+@kernel(**INNER)
+def _row(data: Bytes, at: int, end: int, raw_floats: bool, root: int, tree: Tree, out: Output) -> tuple[int, int]:
+    """Read one record. Returns where it ends, and how many required fields it had."""
+    nodes, slots, text = tree.nodes, tree.slots, tree.text
     serial = nodes[NOWHERE].seen + 1
     nodes[NOWHERE].seen = serial
-    marker, narrow_marker, weight = rules[MARKER], rules[NARROW_MARKER], rules[DEFAULT_WEIGHT]
-    numbers = required = depth = hidden = 0  # hidden: how deep inside a container that is passed over
+    required = depth = hidden = 0  # hidden: how deep inside a container that is passed over
     in_object = 0  # one bit for each open container, the innermost lowest
+    vector = indices = values = 0  # a sparse vector's node, and where its arrays start
     current = parent = root
+    opened = False
     while at < end:
         # A value, for the node `current`.
-        node = nodes[u64(current)]
-        if node.seen == serial:
+        node, first, is_first = nodes[u64(current)], byte(data, at), opened
+        if node.seen == serial or (node.rule == ALONE and not is_first):
             break
         node.seen = serial
         required += node.required
-        first, kind, value, opened = byte(data, at), NUMBER, 0.0, False
-        if first | 32 == _OPEN_OBJECT:
-            kind, opened = OBJECT if first == _OPEN_OBJECT else ARRAY, True
-            in_object, depth = 2 * in_object + (kind == OBJECT), depth + 1
-            if depth > MAX_DEPTH:
+        if node.rule >= INDICES:
+            if vector not in (0, parent):
                 break
+            vector = parent
+            indices, values = at if node.rule == INDICES else indices, at if node.rule == VALUES else values
+        opened = first | 32 == _OPEN_OBJECT
+        if opened:
+            kind = OBJECT if first == _OPEN_OBJECT else ARRAY
+            in_object, depth = 2 * in_object + (kind == OBJECT), depth + 1
+            if depth > MAX_DEPTH or not node.known & kind:
+                break
+            out.state[0].in_doubt |= not node.kinds & kind
             if not hidden:
                 parent = current
             current = i64(node.head)
             hidden += current == NOWHERE
             at += 1
-        elif first > _COLON:
-            letters = i64(word(data, at) & u64(0xFFFFFFFFFF))
-            if letters & 0xFFFFFFFF == _NULL:
-                kind, at = NULL, at + 4
-            elif letters & 0xFFFFFFFF == _TRUE:
-                value, at = 1.0, at + 4
-            elif letters == _FALSE:
-                at += 5
-            elif letters & 0xFFFFFF == _NAN:
-                kind, at = NULL, at + 3
-            else:
-                break
         else:
-            in_quotes = first == _QUOTE
-            value, stop = _number(data, at + in_quotes, in_quotes)
-            if in_quotes:
-                closed = _string_end(data, at, end)
-                if closed != stop + 1:
-                    kind = TEXT
-                    if node.column != UNREAD and not _is_text(data, at + 1, stop):
-                        break
-                stop = closed
-            if stop < 0:
+            kind, value, stop = _scalar(data, at, end, raw_floats)
+            if u64(stop) > u64(end) or not node.known & kind:
+                break
+            if node.rule == DECIMAL and kind == TEXT:
+                kind, value = NUMBER, base64_decimal(data, at, stop, node.scale)
+            if value != value and node.column != PASSED:
+                break
+            start, scale = at + (kind == FLOAT), TIME_SCALES[node.scale] if node.column == TIME else 0.0
+            if not store(out, node.column, node.kinds, scale, kind, value, data, start, stop):
                 break
             at = stop
-        if kind == NUMBER and node.column != UNREAD:
-            if value == marker or value == narrow_marker:
-                kind = NULL
-            elif abs(value) > MAX_VALUE:
+            if node.rule == IN_COMPANY and is_first and byte(data, skip_space(data, at, end)) == _CLOSE_OBJECT:
                 break
-            elif node.column >= 0:
-                row[u64(node.column)] = value
-                numbers += 1
-            elif node.column == WEIGHT:
-                weight = value
-        if not node.kinds & kind or at > end:
-            break
-
-        if not opened:
-            at, current, count = _run(data, at, end, current, in_object & 1, nodes, text, rules, row)
-            numbers += count
+            if node.rule != ALONE:
+                at, current = _run(data, at, end, raw_floats, current, in_object & 1, tree, out)
 
         # The brackets that close after it, and then a comma.
         if byte(data, at) == _COMMA and not opened:
             at += 1
         else:
-            at = _skip_space(data, at, end)
+            at = skip_space(data, at, end)
             while at < end and byte(data, at) == _CLOSE_ARRAY + 32 * (in_object & 1):
                 in_object, depth, opened = in_object >> 1, depth - 1, False
                 if depth == 0:
-                    sound = numbers >= rules[LEAST_NUMBERS] and 0 <= weight <= MAX_WEIGHT
-                    return at + 1 if sound else -1, required, weight
+                    if vector and not (
+                        indices and values and _sparse(data, indices, values, end, raw_floats, vector, tree, out)
+                    ):
+                        return -1, 0
+                    return at + 1, required
                 hidden = max(0, hidden - 1)
                 if not hidden:
                     current, parent = parent, i64(nodes[parent].parent)
-                at = _skip_space(data, at + 1, end)
+                at = skip_space(data, at + 1, end)
             if not opened:
                 if byte(data, at) != _COMMA:
                     break
                 at += 1
-        at = _skip_space(data, at, end)
+        at = skip_space(data, at, end)
 
         # The next member's node.
         before = nodes[u64(current)]
         current = i64(before.next)
+        if before.rule == ALONE:
+            break
         if hidden:
             current, nodes[ANYTHING].seen = ANYTHING, 0
         if in_object & 1:
             guess = nodes[u64(current)]
-            if current <= ANYTHING or not _matches(data, at, end, text, i64(guess.key), i64(guess.length)):
-                stop = _string_end(data, at, end) if byte(data, at) == _QUOTE else -1
+            if current <= ANYTHING or not matches(data, at, end, text, i64(guess.key), i64(guess.length)):
+                stop = string_end(data, at, end) if byte(data, at) == _QUOTE else -1
                 if stop < 0:
                     break
                 if not hidden:
                     current = i64(before.other)
                     guess = nodes[u64(current)]
-                    if guess.length != stop - at or not _matches(data, at, end, text, i64(guess.key), stop - at):
+                    if guess.length != stop - at or not matches(data, at, end, text, i64(guess.key), stop - at):
                         current = i64(slots[find_slot(data, at, stop, parent, nodes, slots, text)])
                         if current == NOWHERE:
                             break
@@ -394,80 +269,70 @@ def _row(
             else:
                 at += guess.length
             if byte(data, at) != _COLON:
-                at = _skip_space(data, at, end)
+                at = skip_space(data, at, end)
                 if byte(data, at) != _COLON:
                     break
-            at = _skip_space(data, at + 1, end)
-    return -1, 0, 0.0
+            at = skip_space(data, at + 1, end)
+    return -1, 0
 
 
 @kernel(**ENTRY)
 def scan(
+    source: Source,
+    out: Output,
     data: Bytes,
-    starts: Integers,
-    ends: Integers,
+    starts: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    raw_floats: bool,
     index: int,
     limit: int,
-    timestamps: Integers,
-    offsets: Integers,
-    values: Floats,
-    weights: Floats,
-    times: Floats,
-    sources: Integers,
-    used: int,
-    rules: Floats,
-    shapes: Integers,
-    nodes: Any,
-    slots: Any,
-    text: Bytes,
-) -> tuple[int, int, int, int]:
-    """Read messages `index` to `limit` into rows from `used` on.
+    tree: Tree,
+) -> tuple[int, int]:
+    """Read messages `index` to `limit`. Returns why it stopped, and the first message not read.
 
-    Returns why it stopped, the first message not read, the first row not filled, and the tombstones passed.
+    If `raw_floats`, a number may also be the byte RAW_FLOAT and the 8 bytes of a float.
     """
-    width = values.shape[1]
-    most_rows, absent = min(MAX_MESSAGE_ROWS, MAX_MESSAGE_CELLS // width), rules[ABSENT]
-    shape = tried = tombstones = 0
+    shapes, state = tree.shapes, out.state[0]
+    most_rows = min(MAX_MESSAGE_ROWS, MAX_MESSAGE_CELLS // max(1, out.values.shape[1]))
+    shape = tried = 0
     while index < limit:
         at, end = starts[index], ends[index]
+        start_message(out)
         if at < 0:
-            index, tombstones = index + 1, tombstones + 1
+            end_message(out)
+            index += 1
             continue
         if tried == len(shapes) or end - at > MAX_MESSAGE_BYTES:
-            return MISSED, index, used, tombstones
+            return MISSED, index
         if byte(data, at) <= 1:  # Schema Registry framing
             at += 5 + 12 * byte(data, at)
-        prefix, several = shapes[shape, PREFIX_LENGTH], shapes[shape, SEVERAL]
-        sound = _matches(data, at, end, text, shapes[shape, PREFIX], prefix)
-        separator, filled = _OPEN_ARRAY, used
-        at += prefix
+        prefix, suffix, several = shapes[shape, PREFIX_LENGTH], shapes[shape, SUFFIX_LENGTH], shapes[shape, SEVERAL]
+        sound = matches(data, at, end, tree.text, shapes[shape, PREFIX], prefix)
+        at, end = at + prefix, end - suffix
+        if suffix:
+            sound = sound and at < end and matches(data, end, end + suffix, tree.text, shapes[shape, SUFFIX], suffix)
+        separator, rows = _OPEN_ARRAY, 0
         while sound:
-            at = _skip_space(data, at, end)
+            at = skip_space(data, at, end)
             if several:
                 if byte(data, at) != separator:
-                    sound = filled > used and byte(data, at) == _CLOSE_ARRAY
-                    at = _skip_space(data, at + 1, end)
+                    sound = rows > 0 and byte(data, at) == _CLOSE_ARRAY
+                    at = skip_space(data, at + 1, end)
                     break
-                at, separator = _skip_space(data, min(at + 1, end), end), _COMMA
-            elif filled > used:
+                at, separator = skip_space(data, min(at + 1, end), end), _COMMA
+            elif rows:
                 break
-            if filled - used == most_rows:
-                return MISSED, index, used, tombstones
-            if filled == len(times):
-                return FULL, index, used, tombstones
-            row = values[filled]
-            for column in range(width):
-                row[column] = absent
-            at, required, weight = _row(data, at, end, shapes[shape, ROOT], nodes, slots, text, rules, row)
-            sound = at >= 0 and required == shapes[shape, REQUIRED]
-            weights[filled], times[filled] = weight, timestamps[index] / 1000
-            sources[filled] = offsets[index]
-            filled += 1
-        if sound and prefix:
-            sound = byte(data, at) == _CLOSE_OBJECT
-            at = _skip_space(data, at + 1, end)
+            if state.row == len(out.times):
+                return FULL, index
+            if rows == most_rows or not start_row(out, source, index):
+                return MISSED, index
+            clear_values(out)
+            at, required = _row(data, at, end, raw_floats, shapes[shape, ROOT], tree, out)
+            sound = at >= 0 and required == shapes[shape, REQUIRED] and end_row(out, source, index)
+            rows += 1
         if sound and at == end:
-            index, used, tried = index + 1, filled, 0
+            end_message(out)
+            index, tried = index + 1, 0
         else:
             shape, tried = (shape + 1) % len(shapes), tried + 1
-    return DONE, index, used, tombstones
+    return DONE, index

@@ -1,216 +1,283 @@
-"""The tree of fields that the JSON kernel follows, grown from messages that the general decoder accepted."""
+"""The tree of fields that the JSON kernel follows, grown from messages that the general decoder has read.
+
+It walks a document as `Flattener` does. Whatever it leaves out is simply never recognised.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from eigenstream_service.decode.formats.documents import PARSER
-from eigenstream_service.decode.formats.framing import leading_frame
-from eigenstream_service.decode.kernels.json_scan import ANYTHING, NODE, NOWHERE, ROOT, find_slot
-from eigenstream_service.decode.kernels.targets import (
-    ARRAY,
-    DROPPED,
-    MAX_NODES,
-    NULL,
-    NUMBER,
-    OBJECT,
-    SCALARS,
-    UNREAD,
-    Targets,
+from eigenstream.fields import connect, envelopes, reasons
+from eigenstream.fields.envelopes import AFTER, BEFORE, ENVELOPE_KEYS, OPERATION, SOURCE, Body
+from eigenstream.fields.flatten import field_name
+from eigenstream.fields.limits import MAX_NAME_LENGTH
+from eigenstream.fields.values import (
+    CONTAINERS,
+    MONGO_KEYS,
+    PARSER,
+    SPARSE_EXTRAS,
+    SPARSE_KEYS,
+    UNION_KEYS,
+    Moment,
+    is_sparse_vector,
+    members,
+    opened,
+    sparse_entries,
+    wrapper_key,
 )
-from eigenstream_service.decode.schema import envelopes
-from eigenstream_service.decode.schema.flatten import field_name, members
-from eigenstream_service.records import PADDING
+from eigenstream_service.decode.formats.framing import leading_frame
+from eigenstream_service.decode.kernels import json_nodes, store
+from eigenstream_service.decode.kernels.json_nodes import ALONE, DECIMAL, IN_COMPANY, NOWHERE, TIME_SCALES
+from eigenstream_service.decode.kernels.json_scan import Tree
+from eigenstream_service.decode.kernels.node_arrays import ALL_KINDS, NodeArrays
+from eigenstream_service.decode.kernels.store import ARRAY, NULL, OBJECT, PASSED, SCALARS, TIME, UNREAD
+from eigenstream_service.decode.kernels.targets import Target, Targets
+from eigenstream_service.rows import KAFKA_KEY
 
-_MAX_TEXT = 16 << 20
-_MAX_SHAPES = 32
-_BEFORE_SCHEMA = re.compile(r'\s*\{\s*"schema"\s*:\s*')
-_AFTER_SCHEMA = re.compile(r'\s*,\s*"payload"\s*:')
-_ALL_KINDS = SCALARS | OBJECT | ARRAY
-
-
-class StartAfreshError(Exception):
-    """The stream has shown more than the tree can hold."""
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
+_CONNECT_KEY = re.compile(r'\s*[{,]\s*"(schema|payload)"\s*:\s*', re.ASCII)
 
 
 class JsonTree:
-    """A shape is one way of wrapping rows, with its own root. Within it, a name has at most one node."""
+    """A shape is one way of wrapping rows, with its own root. Within it, a name has at most one node.
+
+    Attributes:
+        has_documents: Whether it has met a document inside a string.
+    """
 
     def __init__(self, targets: Targets) -> None:
-        self._targets = targets
-        self.shapes = np.empty((0, 5), np.int64)
-        self.nodes = np.zeros(64, NODE)
-        self.slots = np.zeros(4 * len(self.nodes), np.uint32)
-        self.text = np.frombuffer(bytes(PADDING), np.uint8)
-        self._text = bytearray()
-        self._count = self._indexed = ANYTHING + 1
-        self._roots: dict[tuple[Any, ...], int] = {}
-        self._members: dict[tuple[int, str | int], int] = {}
+        self._targets, self._selection = targets, targets.selection
+        self._nodes = NodeArrays()
         self._owners: dict[tuple[int, str], int] = {}
-        self._allow(ANYTHING, UNREAD, _ALL_KINDS)
-        self._raw = b""
+        self._spellings: dict[str, bytes] = {}
         self._root = NOWHERE
+        self.has_documents = False
 
-    def learn(self, value: bytes, document: Any) -> None:
-        """Add the fields of an accepted message. Whatever is left out is simply never recognised."""
-        self._raw, prefix = value, b""
-        if envelopes.is_connect(document):
-            prefix = _connect_prefix(value[len(leading_frame(value)) :], document["schema"])
-            if not prefix:
-                return
-            document = document["payload"]
-        change = document if envelopes.is_debezium(document) else None
+    def learn(self, value: bytes, document: Any) -> Tree:
+        """Add the fields of a message that was not refused. Raises StartAfreshError."""
+        text = value[len(leading_frame(value)) :].decode(errors="surrogateescape")
+        self._spellings = _spellings(text)
+        affixes, document = (b"", b""), self._opened(document)
+        if connect.is_connect(document):
+            affixes, document = _connect_affixes(text), self._opened(connect.payload(document))
+            if not affixes[0] or document is None:
+                return self._nodes.tree()
+        bodies = list(self._targets.flattener.envelopes.bodies(document))
         several = envelopes.is_several(document)
-        for record in document if several else [change["after"] if change else document]:
-            self._record(record, prefix, several, change)
-        self._raw = b""
-        self._publish()
+        for record in document if several else ():
+            self._opened(record)
+        for body in bodies:
+            # Several rows inside an envelope would each need what is beside them.
+            if not any(envelopes.is_several(opened(envelope[key])) for envelope, key in body.around):
+                self._body(body, affixes, several)
+        return self._nodes.tree()
 
-    def _record(self, record: Any, prefix: bytes, several: bool, change: dict[str, Any] | None) -> None:
-        enveloped = envelopes.is_envelope(record)
-        body = record["features"] if enveloped else record
-        if envelopes.is_several(body):
-            return
-        positional = type(body) is list
-        required = 3 * bool(change) + enveloped + positional
-        node = self._root = self._shape(prefix, several, required, (bool(change), enveloped, positional))
-        if change:
-            node = self._wrapper(node, change, "after", envelopes.DEBEZIUM_KEYS)
-        if enveloped and node:
-            node = self._wrapper(node, record, "features", ("features",))
-        if node:
-            last = self._fields(node, body, "")
-            if positional and last:
-                self.nodes["required"][last] = 1
-        if not change:
-            # Either of these could complete a wrapper, which gives the other keys another meaning.
-            for key in ("schema", "after"):
-                if member := self._members.get((self._root, key)):
-                    self.nodes["kinds"][member] &= _ALL_KINDS ^ (NULL | OBJECT)
+    def _opened(self, value: Any) -> Any:
+        inner = opened(value)
+        self.has_documents |= inner is not value
+        return inner
 
-    def _shape(self, prefix: bytes, several: bool, required: int, wrapping: tuple[bool, ...]) -> int:
-        key = (prefix, several, *wrapping)
-        if key not in self._roots:
-            if len(self._roots) == _MAX_SHAPES:
-                raise StartAfreshError
-            shape = [self._add(NOWHERE), required, several, self._store(prefix), len(prefix)]
-            self.shapes = np.vstack([self.shapes, shape])
-            self._roots[key] = shape[ROOT]
-        return self._roots[key]
+    def _body(self, body: Body, affixes: tuple[bytes, bytes], several: bool) -> None:
+        nodes, around = self._nodes, body.around[::-1]
+        outermost = around[0][0] if around else body.fields
+        required = [_required_keys(envelope, key) for envelope, key in around] or [()]
+        if type(outermost) is dict and all(key in outermost for key in connect.CONNECT_KEYS):
+            # One more key is what tells such a record from Connect's envelope.
+            witness = [key for key in outermost if key not in (*connect.CONNECT_KEYS, *required[0])][:1]
+            required[0] = (*required[0], *witness)
+        is_array = type(body.fields) is list
+        count = sum(map(len, required)) + is_array
+        node = self._root = nodes.root((tuple(required), len(around), is_array), count, several, *affixes)
+        for (envelope, key), keys in zip(around, required, strict=False):
+            node = self._envelope(node, envelope, key, keys)
+        last = self._container(node, body.fields, "", is_beside=False)
+        if is_array and last:
+            nodes["required"][last] = 1
+        for key in () if around else required[0]:
+            nodes["required"][nodes.members.get((node, key), NOWHERE)] = 1
+        self._keep_apart_from_wrappers(len(around) and around[0][1], required[0])
 
-    def _wrapper(self, node: int, wrapper: dict[str, Any], inner: str, required: tuple[str, ...]) -> int:
-        """Pass over all of a wrapper but its weight, and return the node of the member that holds the row."""
-        found = NOWHERE
-        for member, key, _ in self._children(node, wrapper):
-            self.nodes["required"][member] = key in required
+    def _keep_apart_from_wrappers(self, inner: str | int, required: tuple[str, ...]) -> None:
+        """Keys that came in different messages could come in one, and so make Connect's or Debezium's envelope."""
+        member = {key: self._nodes.members.get((self._root, key)) for key in (*connect.CONNECT_KEYS, AFTER, OPERATION)}
+        has_side = any((self._root, key) in self._nodes.members for key in (BEFORE, SOURCE))
+        if member["schema"] and member["payload"] and set(required) <= set(connect.CONNECT_KEYS):
+            self._nodes["known"][member["schema"]] &= ALL_KINDS ^ (NULL | OBJECT)
+        if member[AFTER] and member[OPERATION] and has_side and inner != AFTER:
+            self._nodes["known"][member[AFTER]] &= ALL_KINDS ^ (NULL | OBJECT)
+
+    def _envelope(self, node: int, envelope: dict[str, Any], inner: str, required: tuple[str, ...]) -> int:
+        """Returns the node of the member that holds the row."""
+        nodes, targets, found = self._nodes, self._targets, NOWHERE
+        # Debezium's note is made for the event as a whole.
+        is_noted = inner != AFTER or targets.schema.has_noted(BEFORE, reasons.DEBEZIUM)
+        for member, key, value in self._children(node, envelope, is_noted):
+            name = field_name("", key)
+            nodes["required"][member] = key in required
             if key == inner:
                 found = member
-            elif inner == "after":
-                self._allow(member, UNREAD, NULL | OBJECT if key == "before" else _ALL_KINDS)
-            elif key != self._targets.flattener.envelope_weight:
-                self._allow(member, UNREAD, _ALL_KINDS)
-            elif not self._targets.flattener.weight_field or self._owns(member, key):
-                self._allow(member, *self._targets.weight())
+                self._opened(value)
+                if inner == AFTER:
+                    nodes.allow(member, store.AFTER, NULL, NULL)
+            elif (inner, key) == (AFTER, BEFORE):
+                self._opened(value)
+                nodes.allow(member, PASSED, NULL | OBJECT, NULL | OBJECT)
+            elif targets.flattener.is_weight(inner, key):
+                nodes.allow(member, store.WEIGHT, SCALARS, targets.weight().kinds)
+            elif inner == AFTER or self._selection.named(name) or targets.schema.has_noted(name, reasons.OUTSIDE):
+                self._beside(member, name, value, inner)
+            else:
+                self._pass(member, name, inner, kinds=0)
         return found
 
-    def _fields(self, node: int, container: Any, prefix: str) -> int:
+    def _beside(self, member: int, name: str, value: Any, inner: str) -> None:
+        if self._selection.named(name) or self._selection.may_name_within(name):
+            self._member(member, name, value, is_beside=True)
+        else:
+            self._pass(member, name, inner, ALL_KINDS)
+
+    def _pass(self, member: int, name: str, inner: str, kinds: int) -> None:
+        """Pass over a member of an envelope, unless an object in it could be taken for the record instead."""
+        if self._selection.named(name) or self._selection.may_name_within(name):
+            return
+        rivals = ENVELOPE_KEYS[: ENVELOPE_KEYS.index(inner)] if inner != AFTER else ()
+        if name in rivals and self._targets.flattener.envelopes.decided.get(name, True):
+            self._nodes.allow(member, UNREAD, SCALARS, kinds & SCALARS)
+        else:
+            self._nodes.allow(member, PASSED, ALL_KINDS, kinds)
+
+    def _container(self, node: int, container: Any, prefix: str, is_beside: bool) -> int:
         """Returns the last member's node."""
-        member = NOWHERE
-        for member, key, value in self._children(node, container):
-            name = field_name(prefix, key)
-            if type(value) not in envelopes.CONTAINERS:
-                if self._owns(member, name):
-                    self._allow(member, *self._targets.field(name))
-            elif self._targets.selection.prunes(name):
-                self.nodes["kinds"][member] |= OBJECT if type(value) is dict else ARRAY
-            else:
-                self._fields(member, value, name + ".")
+        member, is_vector = NOWHERE, is_sparse_vector(container)
+        for member, key, value in self._children(node, container, is_positional=not prefix):
+            if is_vector and key in (*SPARSE_KEYS, *SPARSE_EXTRAS):
+                continue
+            if self._nodes["rule"][member] in (ALONE, *range(json_nodes.INDICES, json_nodes.SPARSE_EXTRA + 1)):
+                continue
+            if type(value) is list and key in SPARSE_KEYS and self._has_other_array(node, key):
+                continue
+            if prefix and type(container) is dict and (key in UNION_KEYS or key in MONGO_KEYS):
+                if type(value) is connect.Decimal or (key == "$date" and type(opened(value)) is dict):
+                    continue
+                self._nodes["rule"][member] = IN_COMPANY
+            self._member(member, field_name(prefix, key), value, is_beside)
+        if is_vector and not is_beside and self._nodes["known"][node] & OBJECT:
+            self._vector(node, container, prefix)
         return member
 
-    def _children(self, node: int, container: Any) -> Iterator[tuple[int, str, Any]]:
-        kind = OBJECT if type(container) is dict else ARRAY
-        if not self.nodes["head"][node]:
-            head = self._add(node)
-            self.nodes["head"][node] = head
-            self.nodes["kinds"][node] |= kind
-        if not self.nodes["kinds"][node] & kind:
+    def _has_other_array(self, node: int, key: str) -> bool:
+        """An object that may have both arrays could be a sparse vector."""
+        other = self._nodes.members.get((node, SPARSE_KEYS[1 - SPARSE_KEYS.index(key)]), NOWHERE)
+        return bool(self._nodes["known"][other] & ARRAY)
+
+    def _vector(self, node: int, vector: dict[str, Any], prefix: str) -> None:
+        """Each index becomes a member of the vector's node, under a key without quotes."""
+        nodes = self._nodes
+        rules = dict(zip(SPARSE_KEYS, (json_nodes.INDICES, json_nodes.VALUES), strict=True))
+        rules |= dict.fromkeys(SPARSE_EXTRAS, json_nodes.SPARSE_EXTRA)
+        parts = {nodes.members[node, key]: rule for key, rule in rules.items() if (node, key) in nodes.members}
+        if any(nodes["known"][part] and nodes["rule"][part] != rule for part, rule in parts.items()):
             return
-        before, fields = int(self.nodes["head"][node]), members(container)
-        if kind == ARRAY and self._is_body(node):
-            fields = zip(self._targets.flattener.position_names(len(container)), container, strict=True)
-        for position, (key, value) in enumerate(fields):
-            label = key if kind == OBJECT else position
-            if (node, label) not in self._members:
-                spelling = self._spelling(key) if kind == OBJECT else b""
-                self._members[node, label] = member = self._add(node, spelling)
-                if not self.nodes["next"][before]:
-                    self.nodes["next"][before] = member
-            before = self._members[node, label]
-            yield before, key, value
+        for part, rule in parts.items():
+            kinds = ALL_KINDS if rule == json_nodes.SPARSE_EXTRA else ARRAY
+            nodes.allow(part, PASSED, kinds, kinds)
+            nodes["rule"][part] = rule
+        for index, _ in sparse_entries(vector) or ():
+            name = field_name(prefix, str(index) if prefix else self._targets.flattener.position_name(index))
+            member = nodes.member(node, float(index) + 0.5, str(index).encode())  # a label that no position has
+            if name in self._targets.schema.index:
+                self._scalar(member, name, 0.0)
 
-    def _is_body(self, node: int) -> bool:
-        return node == self._root or bool(self.nodes["required"][node] and self.nodes["length"][node])
-
-    def _spelling(self, key: str) -> bytes:
-        """The key as this producer writes it: plainly if the message has it so, or else with escapes."""
-        escaped = json.dumps(key).encode()
-        if key.isascii():
-            return escaped
-        plain = json.dumps(key, ensure_ascii=False).encode(errors="backslashreplace")
-        spelling = plain if plain in self._raw else escaped
-        if json.loads(spelling) != key:  # two lone surrogates, which would be read back as a pair
-            raise StartAfreshError
-        return spelling
-
-    def _owns(self, node: int, name: str) -> bool:
-        return self._owners.setdefault((self._root, name), node) == node
-
-    def _allow(self, node: int, column: int, kinds: int) -> None:
-        self.nodes["column"][node] = column
-        self.nodes["kinds"][node] |= kinds
-
-    def _add(self, parent: int, key: bytes = b"") -> int:
-        node = self._count
-        if node == MAX_NODES:
-            raise StartAfreshError
-        if node == len(self.nodes):
-            self.nodes = np.concatenate([self.nodes, np.zeros(node, NODE)])
-        self.nodes[node] = (0, self._store(key), len(key), NOWHERE, NOWHERE, parent, NOWHERE, DROPPED, 0, 0, 0)
-        self._count += 1
-        return node
-
-    def _store(self, text: bytes) -> int:
-        if len(self._text) > _MAX_TEXT:
-            raise StartAfreshError
-        self._text += text
-        return len(self._text) - len(text)
-
-    def _publish(self) -> None:
-        """Bring the arrays that the kernel reads up to date with the new nodes."""
-        nodes = self.nodes
-        nodes["plain"] = (nodes["column"] >= 0) & (nodes["kinds"] & NUMBER > 0) & (nodes["required"] == 0)
-        if self._indexed == self._count:
+    def _member(self, node: int, name: str, given: Any, is_beside: bool) -> None:
+        value = self._opened(given)
+        if len(name) > MAX_NAME_LENGTH or name == KAFKA_KEY:
             return
-        text = self.text = np.frombuffer(bytes(self._text) + bytes(PADDING), np.uint8)
-        if len(self.slots) < 4 * len(self.nodes):
-            self.slots, self._indexed = np.zeros(4 * len(self.nodes), np.uint32), 0
-        new = self.nodes[["key", "length", "parent"]][self._indexed : self._count].tolist()
-        for node, (key, length, parent) in enumerate(new, self._indexed):
-            if length:
-                self.slots[find_slot(text, key, key + length, parent, self.nodes, self.slots, text)] = node
-        self._indexed = self._count
+        if type(value) not in CONTAINERS or (wrapper_key(value) and not self._selection.prunes(name)):
+            self._scalar(node, name, value, is_beside)
+        elif self._selection.prunes(name):
+            kind = OBJECT if type(value) is dict else ARRAY
+            self._nodes["known"][node] |= kind
+            self._nodes["kinds"][node] |= kind * self._targets.schema.has_noted(name, reasons.EXCLUDED)
+        else:
+            self._container(node, value, name + ".", is_beside)
+
+    def _scalar(self, node: int, name: str, value: Any, is_beside: bool = False) -> None:
+        nodes, is_read = self._nodes, not is_beside or self._selection.named(name)
+        if is_read and self._owners.setdefault((self._root, name), node) != node:
+            return
+        scale = value.scale if type(value) is Moment else None
+        while key := wrapper_key(value):
+            member = next((member for member, _, _ in self._children(node, value)), NOWHERE)
+            if (
+                not member
+                or nodes["rule"][member] == IN_COMPANY
+                or (nodes["known"][member] and not nodes["rule"][member])
+            ):
+                return
+            nodes["rule"][member] = ALONE
+            node, value, scale = member, value[key], 1.0 if key == "$date" else scale
+        target = self._targets.field(name, is_time=scale is not None) if is_read else Target(UNREAD, SCALARS)
+        if type(value) is connect.Decimal:
+            if value.scale is None or nodes["rule"][node] == ALONE or target.column < UNREAD:
+                return
+            nodes["rule"][node], nodes["scale"][node] = DECIMAL, value.scale
+        elif target.column == TIME:
+            nodes["scale"][node] = TIME_SCALES.tolist().index(scale or self._targets.time_scale)
+        nodes.allow(node, target.column, SCALARS, target.kinds)
+
+    def _children(
+        self, node: int, container: Any, is_noted: bool = True, is_positional: bool = False
+    ) -> Iterator[tuple[int, str, Any]]:
+        nodes, kind = self._nodes, OBJECT if type(container) is dict else ARRAY
+        if not node or not nodes.open(node, kind, is_noted):
+            return
+        before = int(nodes["head"][node])
+        for position, (key, value) in enumerate(members(container)):
+            if kind == OBJECT:
+                before = nodes.member(node, key, self._spellings.get(key) or _spelling(key), before)
+            else:
+                before = nodes.member(node, position, b"", before)
+            yield (
+                before,
+                self._targets.flattener.position_name(position) if is_positional and kind == ARRAY else key,
+                value,
+            )
 
 
-def _connect_prefix(value: bytes, schema: Any) -> bytes:
-    """The message up to its payload, if that comes last and can be read without the schema."""
-    text = value.decode("latin-1")
-    before = _BEFORE_SCHEMA.match(text)
-    if not before:
-        return b""
-    first_schema, end = PARSER.raw_decode(text, before.end())
-    after = _AFTER_SCHEMA.match(text, end)
-    plain = isinstance(first_schema, dict | None) and not envelopes.has_decimals([schema, first_schema])
-    return value[: after.end()] if after and plain else b""
+def _required_keys(envelope: dict[str, Any], inner: str) -> tuple[str, ...]:
+    return (AFTER, OPERATION, BEFORE if BEFORE in envelope else SOURCE) if inner == AFTER else (inner,)
+
+
+def _spelling(key: str) -> bytes:
+    """Plainly, unless that would read back as another key."""
+    plain = json.dumps(key, ensure_ascii=False).encode(errors="ignore")
+    return plain if key.isascii() or PARSER.decode(plain.decode()) == key else b'"\\'
+
+
+def _spellings(text: str) -> dict[str, bytes]:
+    """How a message writes each of its strings that has an escape or a byte that is not UTF-8."""
+    if "\\" not in text and text.isascii():
+        return {}
+    spellings = {}
+    for literal in _STRING.findall(text):
+        if len(literal) < 8 * MAX_NAME_LENGTH:
+            try:
+                spellings[PARSER.decode(literal)] = literal.encode(errors="surrogateescape")
+            except ValueError:  # the message was not JSON before it was rewritten
+                continue
+    return spellings
+
+
+def _connect_affixes(text: str) -> tuple[bytes, bytes]:
+    """The message before and after its payload, or nothing if it is not simply the two members."""
+    spans, at = {}, 0
+    for _ in connect.CONNECT_KEYS:
+        if not (key := _CONNECT_KEY.match(text, at)):
+            return b"", b""
+        at = PARSER.raw_decode(text, key.end())[1]
+        spans[key[1]] = key.end(), at
+    if len(spans) < len(connect.CONNECT_KEYS) or text[at:].strip() != "}":
+        return b"", b""
+    start, stop = spans["payload"]
+    return text[:start].encode(errors="surrogateescape"), text[stop:].encode(errors="surrogateescape")

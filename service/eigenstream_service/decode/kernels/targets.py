@@ -1,56 +1,97 @@
 """What a kernel may do with each field on its own, given what the general decoder knows by now."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from eigenstream_service.decode.limits import MAX_FIELDS
-from eigenstream_service.decode.schema import flatten
-from eigenstream_service.decode.schema.columns import Columns
-from eigenstream_service.decode.schema.flatten import Flattener
-from eigenstream_service.decode.schema.selection import Selection
+from eigenstream.fields import reasons
+from eigenstream.fields.flatten import Flattener
+from eigenstream.fields.selection import Use
+from eigenstream_service.decode.kernels.store import (
+    DELETE_FLAG,
+    FIRST_TAG,
+    KEY_IS_NEW,
+    KEY_IS_UNREAD,
+    NULL,
+    PASSED,
+    SCALARS,
+    STATE,
+    TEXT,
+    TIME,
+    UNREAD,
+    WEIGHT,
+    Output,
+)
+from eigenstream_service.decode.kernels.text_table import TextTable
+from eigenstream_service.decode.schema.columns import Schema
+from eigenstream_service.decode.sink import Sink
+from eigenstream_service.rows import KAFKA_KEY
 
-# Kinds of value, as bits. NUMBER covers booleans and numbers in quotes; NULL covers NaN and --missing-value.
-NUMBER, NULL, TEXT, OBJECT, ARRAY = 1, 2, 4, 8, 16
-SCALARS = NUMBER | NULL | TEXT
 
-# Where a number goes, if not to a column. A DROPPED one is still checked for size; an UNREAD one is not.
-WEIGHT, DROPPED, UNREAD = -1, -2, -3
+class Target(NamedTuple):
+    """Where a field's value goes, and the kinds of value in it that would teach the general decoder nothing."""
 
-# A kernel knows too few fields for a record of them to pass the limit that the general decoder checks.
-MAX_NODES = MAX_FIELDS // 2 - 8
-
-# Why a kernel returned.
-DONE, MISSED, FULL = 0, 1, 2
-
-# The entries of `Targets.rules`.
-MARKER, NARROW_MARKER, ABSENT, DEFAULT_WEIGHT, LEAST_NUMBERS = range(5)
+    column: int
+    kinds: int
 
 
 class Targets:
-    def __init__(self, flattener: Flattener, selection: Selection, columns: Columns) -> None:
-        self.flattener = flattener
-        self.selection = selection
-        self.columns = columns
-        # Features never change under --missing reject, and no other rule depends on how many there are.
-        least = {"zero": 0, "mean": 1, "reject": len(columns.names)}[columns.missing]
-        absent = 0.0 if columns.missing == "zero" else math.nan
-        self.rules = np.array([*flattener.markers, absent, math.nan if flattener.weight_field else 1.0, least])
+    """Serves one revision of a schema. Within it an answer stays true, though a later one may allow more."""
 
-    def weight(self) -> tuple[int, int]:
-        return WEIGHT, NUMBER if self.columns.weighted else 0
+    def __init__(self, flattener: Flattener, schema: Schema, time_scale: float) -> None:
+        self.flattener, self.selection, self.schema = flattener, flattener.selection, schema
+        self.revision = schema.revision
+        self.time_scale = time_scale
+        self.texts = TextTable(flattener, schema)
+        self._wanted = np.array([len(values) for values in self.selection.conditions.values()], np.int64)
 
-    def field(self, name: str) -> tuple[int, int]:
-        """Where the field's number goes, and the kinds of value in it that would teach nothing new.
+    def output(self, sink: Sink, latest: float, needs_time: bool) -> Output:
+        """A kernel's rules, and the place in the sink from which it fills rows."""
+        schema, state = self.schema, np.zeros(1, STATE)
+        state["marker"], state["narrow_marker"] = self.flattener.markers
+        state["default_weight"] = math.nan if self.selection.flags.weight_field else 1.0
+        state["latest"], state["needs_time"], state["used"] = latest, needs_time, sink.used
+        # With no column at all, only a record that is left out can be read.
+        least = {"zero": 0, "mean": 1, "reject": len(schema.names)}[schema.missing]
+        state["least_numbers"] = least if schema.names else 1
+        unread = KEY_IS_UNREAD if KAFKA_KEY in schema.texts else KEY_IS_NEW
+        state["key_tag"] = self._tag(KAFKA_KEY) if KAFKA_KEY in schema.texts.tags else unread
+        arrays = sink.values, sink.codes, sink.weights, sink.times, sink.offsets
+        return Output(state, *arrays, schema.header.absent, self._wanted, *self.texts.arrays())
 
-        What is returned once stays true, though a later answer may allow more.
-        """
-        columns = self.columns
-        if name == self.flattener.weight_field:
+    def weight(self) -> Target:
+        return Target(WEIGHT, SCALARS * self.schema.weighted)
+
+    def noted(self, name: str, reason: str | None, column: int = UNREAD) -> Target:
+        """A field of which nothing is to be learned but the reason why it is no feature."""
+        return Target(column, SCALARS * (reason is None or self.schema.has_noted(name, reason)))
+
+    def field(self, name: str, is_time: bool = False) -> Target:
+        """`is_time` says that the field is declared as a date or a time."""
+        schema = self.schema
+        use, reason = self.selection.use_of_time(name) if is_time else self.selection.use(name)
+        if use is Use.WEIGHT:
             return self.weight()
-        if reason := self.selection.reason_to_ignore(name):
-            return UNREAD, SCALARS if columns.has_noted(name, reason) else 0
-        if name in columns.index:
-            return columns.index[name], NULL | TEXT if name in columns.watch.young else SCALARS
-        kinds = NULL * columns.has_noted(name, flatten.NULL) | TEXT * columns.has_noted(name, flatten.TEXT)
-        return DROPPED, kinds | NUMBER * (columns.missing == "reject" and columns.has_noted(name, flatten.LATE))
+        if use is Use.TIME or use is Use.DELETE_FLAG:
+            return self.noted(name, reason, TIME if use is Use.TIME else DELETE_FLAG)
+        if use is Use.NONE:
+            return self.noted(name, reason, PASSED if self.selection.prunes(name) else UNREAD)
+        if name in schema.texts.tags:
+            return self.noted(name, reason, FIRST_TAG - self._tag(name))
+        if use is Use.TAG:
+            return (
+                self.noted(name, reason)
+                if name in schema.texts
+                else Target(UNREAD, NULL & self.noted(name, reason).kinds)
+            )
+        if name in schema.index:
+            return Target(schema.index[name], SCALARS)
+        if name in schema.texts.free:
+            return Target(UNREAD, SCALARS if schema.why_closed else TEXT | NULL)
+        if schema.why_closed and schema.has_noted(name, schema.why_closed):
+            return Target(UNREAD, SCALARS)
+        return Target(UNREAD, NULL * schema.has_noted(name, reasons.NULL))
+
+    def _tag(self, name: str) -> int:
+        return list(self.schema.texts.tags).index(name)

@@ -1,90 +1,218 @@
-"""A partition's features: which names have a column, and which messages fit them."""
+"""What a partition's records look like: which names have a column or hold text, and which messages fit."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenstream.fields import reasons
+from eigenstream.fields.flatten import Message, Row
+from eigenstream.fields.limits import MAX_FEATURES
+from eigenstream.fields.refusal import Reason, RefusalError, no_numeric_feature, quoted, wrong_width
+from eigenstream.fields.selection import Selection, Use
+from eigenstream.fields.values import as_text, is_word
 from eigenstream_service.decode.limits import MAX_MESSAGE_CELLS
-from eigenstream_service.decode.outcome import Reason, RefusalError, quoted
-from eigenstream_service.decode.schema.flatten import (
-    LATE,
-    NULL,
-    TEXT,
-    Message,
-    no_numeric_feature,
-    too_many_features,
-    wrong_width,
-)
-from eigenstream_service.decode.schema.maps import MapWatch, Scope
-from eigenstream_service.decode.schema.selection import Selection
-from eigenstream_service.settings.fields import MAX_FEATURES
+from eigenstream_service.decode.schema.first_messages import Layout
+from eigenstream_service.decode.schema.probation import Probation
+from eigenstream_service.decode.schema.texts import Texts
+from eigenstream_service.rows import KAFKA_KEY
 
 _MAX_NOTES = 256
-_MAP = "keys that do not repeat, as in a map by id; one that starts to recur becomes a feature"
+
+# Up to this many features a new word gets a column at once, so that no count is lost. The rest are kept for
+# words that recur, since about half of any vocabulary comes only once.
+_WORDS_ON_TRUST = MAX_FEATURES // 2
 
 
-@dataclass(slots=True)
-class Columns:
-    missing: str
-    watch: MapWatch
-    names: list[str] = field(default_factory=list)
-    index: dict[str, int] = field(default_factory=dict)
-    width: int | None = None  # of rows that come as arrays
-    notes: dict[str, str] = field(default_factory=dict)
-    weighted: bool = False
+@dataclass(frozen=True, slots=True)
+class Header:
+    """What rows consist of at one moment.
 
-    @classmethod
-    def starting_with(
-        cls, missing: str, names: list[str], width: int | None = None, maps: Iterable[str] = ()
-    ) -> "Columns":
-        columns = cls(missing, MapWatch(sparse=missing == "zero"), width=width)
-        columns._append(names)
-        columns.watch.open_scopes(names)
-        columns.watch.scopes.update({prefix: Scope(is_map=True) for prefix in maps})
-        return columns
+    Attributes:
+        sparse: (m,), as in Rows.
+        absent: (m,), what each column holds where a record lacks it.
+        tags: Each tag's vocabulary, in the order of the columns of codes.
+    """
+
+    names: tuple[str, ...]
+    sparse: NDArray[np.bool_] | None
+    absent: NDArray[np.float64]
+    tags: Mapping[str, Sequence[str]]
+
+
+class Schema:
+    """The columns and text fields of one partition. Columns are only ever added.
+
+    Attributes:
+        width: That of records which are arrays.
+        bags: The prefixes under which a new name is a count, and so 0 when absent.
+        notes: Why each of a bounded number of other fields is not read.
+        revision: Rises when a field is no longer read as it was, which voids what kernels have learned.
+    """
+
+    def __init__(self, selection: Selection, missing: str, target: str | None, layout: Layout) -> None:
+        self.missing = missing
+        self._selection, self._target = selection, target
+        self.names: list[str] = []
+        self.index: dict[str, int] = {}
+        self.sparse: list[bool] = []
+        self.width, self.bags = layout.width, layout.bags
+        self.texts = Texts(selection)
+        self.probation = Probation(layout.maps)
+        self.notes: dict[str, str] = {}
+        self.weighted = False
+        self.revision = 0
+        self._header: Header | None = None
+        self._grow(dict(layout.columns), layout.texts)
+
+    @property
+    def header(self) -> Header:
+        """The same object for as long as nothing in it changes."""
+        if self._header is None:
+            sparse = np.array(self.sparse, bool)
+            absent = np.where(sparse | (self.missing == "zero"), 0.0, math.nan)
+            tags = {name: tag.vocabulary for name, tag in self.texts.tags.items()}
+            self._header = Header(tuple(self.names), sparse if sparse.any() else None, absent, tags)
+        return self._header
+
+    @property
+    def why_closed(self) -> str | None:
+        """Why no new name can get a column, if none can."""
+        return (
+            reasons.LATE if self.missing == "reject" else reasons.PAST_LIMIT * (len(self.names) >= MAX_FEATURES) or None
+        )
 
     def ignored(self) -> dict[str, str]:
-        maps = {prefix + "*": _MAP for prefix in self.watch.maps()[:_MAX_NOTES]}
-        return maps | {name: reason for name, reason in self.notes.items() if name not in self.index}
+        texts = dict(islice(self.texts.ignored().items(), _MAX_NOTES))
+        if self._target and self._target in self.texts.tags:
+            texts[self._target] = reasons.TARGET
+        listed = self.notes | dict(islice(self.probation.ignored().items(), _MAX_NOTES)) | texts
+        return {name: reason for name, reason in listed.items() if name not in self.index}
 
-    def admit(self, message: Message, selection: Selection) -> bool:
-        """Give the message's new names columns, or refuse it and add none. True if it reveals a map."""
+    def has_noted(self, name: str, reason: str) -> bool:
+        """Whether this note would add nothing. Only that of a null is ever replaced, so this stays true."""
+        known = self.notes.get(name)
+        if known is None:
+            return name in self.index or len(self.notes) >= _MAX_NOTES
+        return name in self.index or known != reasons.NULL or reason == reasons.NULL
+
+    def shrink_vocabularies(self) -> None:
+        if self.texts.shrink():
+            self._revise()
+
+    def admit(self, message: Message, offset: int, may_grow: bool) -> None:
+        """Learn from a message. Unless `may_grow`, its unknown names are only counted.
+
+        Raises:
+            RefusalError: It does not fit.
+        """
         width = self._common_width(message)
-        numeric = {name: None for row in message.rows for name, x in row.values.items() if x == x}
-        new = unknown = [name for name in numeric if name not in self.index]
-        watched: list[str] = []
-        if self.missing == "reject":
-            new = []
-        elif unknown and any(row.width is None for row in message.rows):
-            guessed = {name: None for name in unknown if not selection.pinned(name)}
-            watched = self.watch.sift(list(guessed))
-            trusted = set(watched)
-            new = [name for name in unknown if name in trusted or name not in guessed]
-        self._check(message, new)
+        unknown: dict[str, None] = {}
+        words: set[str] = set()
+        nulls: dict[str, str] = {}
+        for row in message.rows:
+            self._read_texts(row)
+            for name, value in row.values.items():
+                if name in self.index or name in self.texts.tags:
+                    continue
+                text = row.texts.get(name)
+                if text is None and value != value:
+                    nulls[name] = reasons.NULL
+                elif text is None or name not in self.texts.free:
+                    unknown[name] = None
+                    if text is not None and (value != value or name == self._target) and is_word(text):
+                        words.add(name)
+        numeric = {name for row in message.rows for name in unknown.keys() & row.values if not _lacks(row, name)}
+        columns, texts = self._newcomers(message, unknown, numeric - words, words, offset, may_grow)
+        self._check(message, columns, numeric)
 
         self.width = width
         self.weighted |= any(row.weight is not None for row in message.rows)
-        self._append(new)
-        self.note(message.notes)
-        if self.missing == "reject":
-            self.note(dict.fromkeys(unknown, LATE))
-        return bool(self.watch.observe(numeric, watched))
+        if columns or texts:
+            self.probation.release([*columns, *texts], offset)
+            self._grow(columns, texts)
+            for row in message.rows:
+                self._read_texts(row)
+        self._note({name: reason for name, reason in nulls.items() if name not in self.texts})
+        self._note(message.notes)
+        if why_closed := self.why_closed:
+            self._note({name: why_closed for name in unknown if name not in self.texts})
 
-    def note(self, notes: Mapping[str, str]) -> None:
+    def codes(self, row: Row) -> list[int]:
+        """The code of each tag in a row of the message that was last admitted."""
+        return [tag.code(text) if (text := _text(row, name)) else -1 for name, tag in self.texts.tags.items()]
+
+    def quiet_code(self, name: str, text: str | None) -> int | None:
+        """The code of a tag's value, or None if the value would change what the field is."""
+        tag = self.texts.tags[name]
+        if not text:
+            return -1
+        return None if tag.objection(text) or (name != KAFKA_KEY and tag.turns_numeric(text)) else tag.code(text)
+
+    def _read_texts(self, row: Row) -> None:
+        for name in row.texts:
+            if name not in self.texts and (name == KAFKA_KEY or self._selection.use(name)[0] is Use.TAG):
+                self.texts.add(name, is_named=name != KAFKA_KEY)
+                self._header = None
+        for name, tag in list(self.texts.tags.items()):
+            if (text := _text(row, name)) and self.quiet_code(name, text) is None:
+                del self.texts.tags[name]
+                self._revise()
+                if name != KAFKA_KEY and tag.turns_numeric(text) and not self.why_closed:
+                    self._grow({name: False}, ())
+                else:
+                    self.texts.free[name] = tag.objection(text) or reasons.TEXT
+
+    def _newcomers(
+        self, message: Message, unknown: Iterable[str], numeric: set[str], words: set[str], offset: int, may_grow: bool
+    ) -> tuple[dict[str, bool], list[str]]:
+        """The unknown names that now get a column, each with whether it is sparse, and those that are text."""
+        if self.why_closed or not unknown:
+            return {}, []
+        declared = {name for row in message.rows for name in row.sparse}
+        sparse = {name for name in numeric if name in declared or name.startswith(self.bags)} - {self._target}
+        by_position = all(row.width is not None for row in message.rows)
+        is_first = not self.names and not self.probation.scopes
+
+        def is_trusted(name: str) -> bool:
+            is_word_count = name in sparse and len(self.names) < _WORDS_ON_TRUST
+            return by_position or is_first or is_word_count or name in declared or self._selection.pinned(name)
+
+        trusted = {name: name in words for name in unknown if is_trusted(name)}
+        passed = trusted | self.probation.observe([name for name in unknown if name not in trusted], words, offset)
+        if not may_grow:
+            return {}, []
+        columns = [name for name in unknown if name in numeric and passed.get(name) is False]
+        texts = [name for name in unknown if name in passed and (passed[name] or name not in numeric)]
+        if self._target not in words:
+            texts = [name for name in texts if name != self._target]
+        room = MAX_FEATURES - len(self.names)
+        return {name: name in sparse for name in columns[:room]}, texts[: MAX_FEATURES - len(self.texts.free)]
+
+    def _grow(self, columns: Mapping[str, bool], texts: Sequence[str]) -> None:
+        for name in columns:
+            if self.texts.free.pop(name, None):
+                self._revise()
+        self.index.update({name: column for column, name in enumerate(columns, len(self.names))})
+        self.names.extend(columns)
+        self.sparse.extend(columns.values())
+        for name in texts:
+            if name not in self.texts:
+                self.texts.add(name, is_named=name == self._target)
+        self.probation.know([*columns, *texts])
+        self._header = None
+
+    def _revise(self) -> None:
+        self.revision += 1
+        self._header = None
+
+    def _note(self, notes: Mapping[str, str]) -> None:
         for name, reason in notes.items():
             if not self.has_noted(name, reason):
                 self.notes[name] = reason
-
-    def has_noted(self, name: str, reason: str) -> bool:
-        """Whether this note would add nothing. Notes only grow more telling, so that stays true."""
-        if name in self.index:
-            return True
-        known = self.notes.get(name)
-        return len(self.notes) >= _MAX_NOTES if known is None else _rank(known) >= _rank(reason)
-
-    def _append(self, names: list[str]) -> None:
-        self.index.update({name: column for column, name in enumerate(names, len(self.names))})
-        self.names.extend(names)
 
     def _common_width(self, message: Message) -> int | None:
         width = self.width
@@ -95,27 +223,26 @@ class Columns:
                 raise wrong_width(row.width, width)
         return width
 
-    def _check(self, message: Message, new: list[str]) -> None:
+    def _check(self, message: Message, new: Mapping[str, bool], unknown: set[str]) -> None:
+        """A row counts if it has a number, even under a name that has no column yet."""
         total = len(self.names) + len(new)
-        if total > MAX_FEATURES:
-            raise too_many_features()
         if total * len(message.rows) > MAX_MESSAGE_CELLS:
             detail = f"{len(message.rows):,} rows of {total:,} features are over {MAX_MESSAGE_CELLS:,} values."
             raise RefusalError(Reason.TOO_LARGE, detail)
-        if not total:
-            raise no_numeric_feature()
-        added = set(new)
         for row in message.rows:
-            values = row.values
-            if self.missing == "reject":
-                for name in self.names:
-                    if math.isnan(values.get(name, math.nan)):
-                        raise RefusalError(Reason.MISSING_VALUE, f"The record has no number for {quoted(name)}.")
-            elif self.missing == "mean" and not any(
-                x == x and (name in self.index or name in added) for name, x in values.items()
-            ):
-                raise no_numeric_feature()
+            if total and self.missing == "reject":
+                if (lacking := next((name for name in self.names if _lacks(row, name)), None)) is not None:
+                    raise RefusalError(Reason.MISSING_VALUE, f"The record has no number for {quoted(lacking)}.")
+                continue
+            has_number = any(x == x and (name in self.index or name in unknown) for name, x in row.values.items())
+            if not total or not (has_number or self.missing == "zero" or (not row.fault and any(self.sparse))):
+                raise row.fault or no_numeric_feature()
 
 
-def _rank(reason: str) -> int:
-    return {NULL: 0, TEXT: 1}.get(reason, 2)
+def _lacks(row: Row, name: str) -> bool:
+    return math.isnan(row.values.get(name, math.nan))
+
+
+def _text(row: Row, name: str) -> str | None:
+    """In a field of text a number is text too."""
+    return row.texts[name] if name in row.texts else as_text(row.values.get(name))
