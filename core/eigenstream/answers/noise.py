@@ -54,12 +54,12 @@ def above_noise(spectrum: Spectrum, count: int = MAX_DIRECTIONS, pairs: bool = F
 
 
 def clear_of_noise(spectrum: Spectrum, directions: Directions) -> Directions:
-    """Those of the directions that clear a wider floor, if any does. Just above the floor, a vector is mostly noise."""
+    """Those of the directions that clear a wider floor. Just above the floor, a vector is mostly noise."""
     records, count = max(spectrum.summary.effective_records, 1.0), spectrum.varying.sum()
     edge = _mean_variance(spectrum) * (1 + (np.sqrt(count) + _CLEAR_DEVIATIONS) / np.sqrt(records)) ** 2
     extremes = directions.vectors**2 @ np.minimum(spectrum.reach**2 / records, spectrum.variance)
     clear = directions.values > edge + extremes
-    return Directions(*(each[clear] for each in directions)) if clear.any() else directions
+    return Directions(*(each[clear] for each in directions))
 
 
 def paired(spectrum: Spectrum) -> Mask:

@@ -4,14 +4,13 @@ from numbers import Integral
 from typing import Literal, NamedTuple
 
 import numpy as np
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_scalar
 
 from eigenstream.answers.importance import Ranking, Status, rank
 from eigenstream.answers.redundancy import Redundancy
 from eigenstream.answers.spectrum import Indices, Mask, Spectrum
 from eigenstream.arrays import Floats
-from eigenstream.estimators.base import MergeableEstimator
+from eigenstream.estimators.base import MergeableEstimator, Selector
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.summary.markers import Marker
 from eigenstream.summary.roles import Role
@@ -23,7 +22,7 @@ class _Answer(NamedTuple):
     scores: Floats
 
 
-class FeatureImportance(SelectorMixin, MergeableEstimator):  # type: ignore[misc]
+class FeatureImportance(Selector, MergeableEstimator):
     """Unsupervised feature importance in one pass, in memory that does not grow with the rows.
 
     A feature scores by its part in the directions of variation that stand above noise. By default the

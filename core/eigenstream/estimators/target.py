@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,7 +14,7 @@ from eigenstream.answers.importance import Status
 from eigenstream.answers.spectrum import Indices, Mask
 from eigenstream.arrays import Floats, Matrix
 from eigenstream.encoding import Fields, nested
-from eigenstream.estimators.base import Estimator
+from eigenstream.estimators.base import Estimator, Selector
 from eigenstream.estimators.inputs import as_seconds, as_weights, check_values, split_frame
 from eigenstream.estimators.labels import as_target
 from eigenstream.summary.config import SummaryConfig
@@ -37,7 +36,7 @@ def _positions(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
-class TargetImportance(SelectorMixin, Estimator):  # type: ignore[misc]
+class TargetImportance(Selector, Estimator):
     """Which features predict a target, by a linear model, in one pass and in memory that does not grow with the rows.
 
     The target is quantities, or up to 1,000 classes. A DataFrame's text and category columns are categories, and

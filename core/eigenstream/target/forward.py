@@ -13,7 +13,7 @@ from eigenstream.target.random_sketch import RELATIVE_ERROR, ROWS
 
 # In units of a feature's variance, with as many features as records or more; less in proportion with fewer.
 _RIDGE = 0.5
-_DOUBT = 2.0  # In standard errors.
+_DOUBT = 2.5  # In standard errors.
 
 
 class Pick(NamedTuple):
@@ -74,11 +74,11 @@ class Fit:
                 self._predicted += np.outer(own, slope)
 
     def unexplained(self) -> float:
-        """The share of the target's variance that is left. The random sketch overrules a covariance that it belies."""
+        """The share of the target's variance that is left. The random sketch decides if it plainly shows more."""
         explained = self._explained
         if self._check and explained:
             residual = self._check.residual(self._predicted, explained)
-            if abs(explained * (1 - explained) - residual) > _DOUBT * RELATIVE_ERROR * residual:
+            if residual > explained * (1 - explained) * (1 + _DOUBT * RELATIVE_ERROR):
                 return residual / (residual + explained**2)
         return max(1 - explained, 0.0)
 
