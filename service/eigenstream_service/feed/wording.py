@@ -57,7 +57,7 @@ def change_in_words(change: Change) -> str:
         "category": f'share of "{change.value}" {moved}',
         "stuck": f"stuck at {after}, where the mean was {before}",
         "missing": f"share with no value {moved}",
-        "relation": f"mean is {after}, where the other features predict {before}",
+        "relation": f"distance from what related features predict {moved}",
         "silent": f"no record for {span(change.after)}, where the usual gap is {span(change.before)}",
         "joint": f"distance from the baseline {moved}",
     }[change.kind]
@@ -67,9 +67,10 @@ def change_subject(change: Change) -> str:
     return change.feature or ("The series" if change.kind == "silent" else "All features together")
 
 
-def rows(episode: Episode) -> tuple[int, int]:
-    """An episode's first and last record in a file, counted from 1."""
-    return min(episode.offsets.values(), default=0) + 1, max(episode.last_offsets.values(), default=0) + 1
+def rows(episode: Episode) -> tuple[int, ...]:
+    """In a file, the rows at which an episode began, ended and was found, counted from 1."""
+    places = episode.offsets, episode.last_offsets, episode.alarm_offsets
+    return tuple(min(offsets.values(), default=0) + 1 for offsets in places)
 
 
 def _percent(share: float, digits: int) -> str:

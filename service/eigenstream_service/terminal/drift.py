@@ -42,7 +42,7 @@ def by_time(episode: Episode) -> str:
 
 
 def by_row(episode: Episode) -> str:
-    return "rows {:,} to {:,}".format(*wording.rows(episode))
+    return "rows {:,} to {:,}, found at {:,}".format(*wording.rows(episode))
 
 
 def episodes(
@@ -52,7 +52,7 @@ def episodes(
     parts: list[RenderableType] = []
     for episode in shown:
         where = "" if episode.key is None else f"{episode.key}, "
-        title = f"{where}{period(episode)}, {wording.number(episode.score, 2)}x the limit: "
+        title = f"{where}{period(episode)}, score {wording.number(episode.score, 2)}: "
         parts.append(Text.assemble(plain(title), (episode.outcome, _STYLES[episode.outcome])))
         rows = [(wording.change_subject(each), wording.change_in_words(each)) for each in episode.changes[:changes]]
         told = {change.feature for change in episode.changes[:changes]}

@@ -78,7 +78,7 @@ def test_episodes_say_when_where_and_how_and_series_come_worst_first():
     episodes = episode("1", 5, 65, key="calm"), episode("2", 70, key="wild", features=["c"])
     text = printed(report(importance(), *episodes, series("calm"), series("wild", score=6)))
     assert "Drift alarm in wild since 2026-01-01 00:01:10 UTC: c" in text
-    assert "calm, 2026-01-01 00:00:05 to 00:01:05 UTC, 6x the limit: recovered" in text
+    assert "calm, 2026-01-01 00:00:05 to 00:01:05 UTC, score 6: recovered" in text
     assert "b  mean rose from 1.25 to 4.5" in text
     assert text.index("2 series") < text.rindex("wild") < text.rindex("calm")
 

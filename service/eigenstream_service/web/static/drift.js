@@ -45,5 +45,5 @@ function showFeatures(view) {
   if (view.alarm) named("Drifting, worst first", view.alarm.features);
   else if (last) named(`Last episode: ${periodOf(view, last)}`, last.features);
   else if (drift?.score > 1) named("Over the limit", drift.features);
-  else show("drifting", drift && "No episode so far");
+  else show("drifting", drift && "No episodes");
 }

@@ -2,7 +2,7 @@
 
 import { choice } from "./address.js";
 import { byId, element, show } from "./dom.js";
-import { clock, listed, score, whole } from "./format.js";
+import { listed, score, whole } from "./format.js";
 import { beforeAndAfter, twoValues } from "./histogram.js";
 import { button, empty, name, paged, pairs, tag } from "./parts.js";
 import { lookUp } from "./source.js";
@@ -18,7 +18,7 @@ export function episodeRow(view, episode, ...more) {
   const { id, key, outcome } = episode;
   const where = key != null && element("strong", {}, name(key));
   const line = [tag(outcome, TONES[outcome]), where, element("span", {}, periodOf(view, episode))];
-  const worst = element("span.value", { title: "The worst score" }, `${score(episode.score)}×`);
+  const worst = element("span.value.total", { title: "The worst score" }, `score ${score(episode.score)}`);
   const cells = [element("span.label", {}, line), worst, element("span.subject", {}, subject(episode)), more];
   return element("li", {}, button("row.episode", "episode", id, { "data-tone": TONES[outcome] }, cells));
 }
@@ -34,7 +34,7 @@ export function showEpisodes(view) {
   const shown = paged("episode-page", view.episodes, choice("episode-page"), PAGE_ROWS);
   if (!shown.length) {
     show("episode-axis");
-    return show("episodes", element("li", {}, empty("None so far.")));
+    return show("episodes", element("li", {}, empty("There have been none.")));
   }
   const ruler = rulerOf(view);
   const spans = shown.map((episode) => spanOf(view, episode));
@@ -64,13 +64,13 @@ function extentOf({ source, scores: [places] }, spans) {
 export function episodeDetails(view, id) {
   const episode = view.episodes.find((each) => each.id === id);
   if (!episode) return ["Episode", empty("This episode is not among those that the page holds.")];
-  const { key, outcome, ended, alarmed, rows, offsets } = episode;
+  const { key, outcome, ended, rows, offsets } = episode;
   const detail = lookUp(view.episode_details, id);
   const facts = pairs([
     key != null && ["Series", button("link", "series", key, {}, name(key))],
     ["Outcome", detail?.meaning, " ", tag(outcome, TONES[outcome])],
     ["Started", placeOf(view, episode, "started")],
-    view.source.timed && ["Found", clock(alarmed)],
+    ["Found", placeOf(view, episode, "alarmed")],
     ended != null && ["Ended", placeOf(view, episode, "ended")],
     view.state === "file"
       ? ["Rows", `${whole(rows[0])} to ${whole(rows[1])}`]
@@ -81,7 +81,7 @@ export function episodeDetails(view, id) {
             3,
           ),
         ],
-    ["Worst score", `${score(episode.score)} times the limit`],
+    ["Worst score", `${score(episode.score)}, limit 1`],
   ]);
   return [key == null ? "Episode" : ["Episode in ", name(key)], facts, detail?.changes.map(change) ?? empty("Loading")];
 }

@@ -102,7 +102,8 @@ export function showOmissions({ importance: result, source, flow }) {
   });
   const plain = result.features.length ? "Every field is a measurement." : "No field has been read as a measurement.";
   const more = result.unlisted > 0 && empty(`and ${whole(result.unlisted)} more that are ignored`);
-  show("ignored", roles.length + markers.length ? [pairs([...roles, ...markers]), more] : empty(plain));
+  const lead = element("p", {}, "Those that are not plain measurements, and why");
+  show("ignored", roles.length + markers.length ? [lead, pairs([...roles, ...markers]), more] : empty(plain));
 
   const items = result.warnings.map((warning) => element("li", {}, prose(warning)));
   show("warnings", items.length ? element("ul.warnings", {}, items) : empty("No warnings."));

@@ -3,16 +3,20 @@
 import { clock, duration, whole } from "./format.js";
 import { ROWS, TIME } from "./rulers.js";
 
+// In the order of an episode's `rows`.
+const EVENTS = ["started", "ended", "alarmed"];
+
 export const rulerOf = ({ state }) => (state === "file" ? ROWS : TIME);
 
 /** An episode's [from, to] on the view's ruler. An open one has no end. */
-export const spanOf = ({ state }, { started, ended, rows }) => (state === "file" ? rows : [started, ended ?? Infinity]);
+export const spanOf = ({ state }, { started, ended, rows }) =>
+  state === "file" ? rows.slice(0, 2) : [started, ended ?? Infinity];
 
 export const bandsOf = (view) => view.episodes.map((episode) => spanOf(view, episode));
 
-/** When it "started" or "ended", in words. */
+/** When it "started", "ended" or "alarmed", in words. */
 export function placeOf({ source }, episode, event) {
-  return source.timed ? clock(episode[event]) : `row ${whole(episode.rows[event === "started" ? 0 : 1])}`;
+  return source.timed ? clock(episode[event]) : `row ${whole(episode.rows[EVENTS.indexOf(event)])}`;
 }
 
 export function periodOf(view, episode) {
