@@ -1,0 +1,1 @@
+"""The arithmetic of many series at once. A series is known here by its slot, a small number."""

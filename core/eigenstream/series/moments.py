@@ -1,0 +1,223 @@
+"""The means, spreads and cross-products of many series, in a few shared arrays."""
+
+import copy
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenstream._compiled.lanes import WIDTH
+from eigenstream.arrays import Flags, Floats, aligned_empty, frozen
+from eigenstream.encoding import decode, encode, nested
+from eigenstream.series import update as u
+from eigenstream.series.residuals import Residuals, ageing
+from eigenstream.series.slots import Integers, Mask, grown
+from eigenstream.sketch.sketch import NARROW
+from eigenstream.summary.config import SummaryConfig
+
+SKETCH_SIZE = 32
+"""The directions that a series keeps once it has more than NARROW features."""
+MEMORY = 256 << 20
+"""The bytes that one partition's series may take. Results are computed on a copy, so allow twice as much."""
+
+_KIND = "series moments"
+
+
+def most_series(n_features: int) -> int:
+    """How many series of this width fit in MEMORY, if they have no gaps."""
+    products = (n_features + 1) * (n_features + WIDTH) // 2 if n_features <= NARROW else 2 * SKETCH_SIZE * n_features
+    return max(1, MEMORY // (8 * (products + (u.HIGH_WEIGHT + 2) * n_features)))
+
+
+class Moments:
+    """Takes blocks of rows, each row of some series. `eigenstream.series.update` has the arrays' layout.
+
+    Attributes:
+        totals: (slots, 4).
+        statistics: (slots, 12 or 14, m).
+        pooled: The scatter within all series together, those that have ended included.
+        openings: The weight of the rows that were the first of their series, at the time `pooled.now`.
+        sketches: The scatter of each series that is too wide for exact cross-products, by slot.
+    """
+
+    def __init__(self, config: SummaryConfig) -> None:
+        self.config = config
+        self.totals = np.zeros((0, 4))
+        self.statistics = np.zeros((0, u.LOW_WEIGHT if config.half_life is None else u.HIGH_WEIGHT + 1, 0))
+        self.pooled, self.openings = Residuals(config, 0), 0.0
+        self.sketches: dict[int, Residuals] = {}
+        self._layout, self._terms = np.zeros((0, 3), np.int64), np.zeros((0, 2, 0), np.int16)
+        self._arena, self._used = np.zeros((0, WIDTH)), 0
+        self._slots = 0
+
+    @property
+    def n_features(self) -> int:
+        return int(self.statistics.shape[2])
+
+    def add(
+        self, values: Floats, slots: Integers, first: Mask, weights: Floats | None, times: Floats, zeros: Flags | None
+    ) -> None:
+        """Take in a block. Each series' own sums do not depend on where blocks are cut.
+
+        Args:
+            values: (n, m), with NaN for a missing value. Columns past the width so far are new.
+            first: (n,), true where the slot starts a new series.
+            zeros: (m,), the features that were 0, and not missing, before they had a column.
+        """
+        self._grow(int(slots.max()) + 1, values.shape[1], zeros)
+        given = np.ones(len(values)) if weights is None else weights
+        arguments = frozen(values), frozen(slots), first.copy(), frozen(given), frozen(times)
+        order = np.argsort(slots.astype(np.min_scalar_type(self._slots)), kind="stable")
+        residuals, widened, done = np.empty(values.shape), {}, 0
+        while done < len(order):
+            status, count, self._used = u.add_rows(
+                *(*arguments, self.config.half_life or np.inf, order[done:]),
+                *(self.totals, self.statistics, self._layout, self._terms, self._arena, self._used, residuals),
+                *(np.empty((2, values.shape[1])), np.zeros((1, u.MOST_TERMS + WIDTH))),
+            )
+            done += count
+            if status == u.NO_ROOM:
+                self._repack(room=u.lines(min(4 * self.n_features + 1, u.MOST_TERMS)) + len(self._arena) // 2)
+            elif status == u.TOO_WIDE:
+                widened[int(slots[order[done]])] = order[done], self._start_sketch(int(slots[order[done]]))
+        if widened or self.sketches:
+            self._sketch(residuals, slots, first, given, times, widened)
+        before = self.pooled.now
+        self.pooled.add(residuals, weights, times)
+        if (half_life := self.config.half_life) is not None:
+            self.openings *= float(ageing(self.pooled.now - before, half_life))
+            given = given * ageing(self.pooled.now - times, half_life)
+        self.openings += float(given[first].sum())
+
+    def forget(self, columns: NDArray[np.intp]) -> None:
+        """Take these features, which have had only one value each, to have been missing so far."""
+        self._layout[:, u.FEATURES] -= np.count_nonzero(self._terms[:, u.VALUE_TERM, columns], axis=1)
+        self.statistics[:, :, columns] = 0.0
+        self._terms[:, :, columns] = 0
+
+    def scatter(self, slot: int, columns: NDArray[np.intp], mean: Floats) -> Floats:
+        """(k, k): an exact series' scatter about `mean` (k,), at its origin's weights. A missing value adds nothing."""
+        start, count, _ = self._layout[slot].tolist()
+        rows = np.arange(count)
+        starts = WIDTH * (start + np.cumsum(rows // WIDTH + 1) - (rows // WIDTH + 1))
+        products = self._arena.reshape(-1)[starts[np.maximum.outer(rows, rows)] + np.minimum.outer(rows, rows)]
+        value, gap = self._terms[slot][:, columns]
+        (own,) = np.nonzero(value)
+        offset = (mean - self.statistics[slot, u.SHIFT, columns])[own]
+        # A deviation is value - offset * (1 - missing). A feature without a gap term adds to a spare last row.
+        weights = np.zeros((count + 1, len(columns)))
+        weights[0, own], weights[value[own], own] = -offset, 1.0
+        weights[np.where(gap > 0, gap, count)[own], own] = offset
+        scatter: Floats = weights[:-1].T @ products @ weights[:-1]
+        return scatter
+
+    def copy(self) -> Self:
+        """An independent one."""
+        twin = copy.copy(self)
+        for name in ("totals", "statistics", "_layout", "_terms"):
+            setattr(twin, name, getattr(self, name)[: self._slots].copy())
+        twin._arena = _aligned(self._arena[: self._used], self._used // 16)
+        twin.pooled, twin.sketches = self.pooled.copy(), {slot: each.copy() for slot, each in self.sketches.items()}
+        return twin
+
+    def to_bytes(self) -> bytes:
+        """Everything but the config, exactly. The triangles are in the order of their slots."""
+        if self._used > self._sizes().sum() or (np.diff(self._layout[: self._slots, u.START]) < 0).any():
+            self._repack(len(self._arena) - self._used)
+        own = {
+            "totals": self.totals[: self._slots],
+            "statistics": self.statistics[: self._slots],
+            "layout": self._layout[: self._slots, u.TERMS :],
+            "terms": self._terms[: self._slots].astype("<i2").view(np.uint8),
+            "arena": self._arena[: self._used],
+            "pooled": nested(self.pooled.to_bytes()),
+            "openings": self.openings,
+        }
+        return encode(
+            _KIND, own | {str(slot): nested(self.sketches[slot].to_bytes()) for slot in sorted(self.sketches)}
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes, config: SummaryConfig) -> Self:
+        """Restore one. Raises ValueError if the bytes are damaged."""
+        fields, moments = decode(data, _KIND), cls(config)
+        moments.totals = fields.shaped("totals", None, 4)
+        slots = moments._slots = len(moments.totals)
+        moments.statistics = fields.shaped("statistics", slots, moments.statistics.shape[1], None)
+        moments._terms = fields.shaped("terms", slots, 2, 2 * moments.n_features).view("<i2")
+        moments._layout = np.insert(fields.shaped("layout", slots, 2), u.START, 0, axis=1)
+        sizes = moments._sizes()
+        moments._layout[:, u.START], moments._used = np.cumsum(sizes) - sizes, int(sizes.sum())
+        moments._arena = _aligned(fields.shaped("arena", moments._used, WIDTH), 0)
+        moments.pooled, moments.openings = (
+            Residuals.from_bytes(fields.nested("pooled"), config),
+            float(fields["openings"]),
+        )
+        for slot in np.flatnonzero(moments._layout[:, u.TERMS] == u.SKETCHED).tolist():
+            moments.sketches[slot] = Residuals.from_bytes(fields.nested(str(slot)), moments._small, SKETCH_SIZE)
+        return moments
+
+    @property
+    def _small(self) -> SummaryConfig:
+        return replace(self.config, sketch_size=min(self.config.sketch_size or SKETCH_SIZE, SKETCH_SIZE))
+
+    def _grow(self, slots: int, width: int, zeros: Flags | None) -> None:
+        before, self._slots = self.n_features, max(self._slots, slots)
+        self.totals, self._layout = grown(self.totals, slots, 0.0), grown(self._layout, slots, 0)
+        self.statistics, self._terms = grown(self.statistics, slots, 0.0, width), grown(self._terms, slots, 0, width)
+        if width > before:
+            for each in (self.pooled, *self.sketches.values()):
+                each.widen(width)
+            zero = np.broadcast_to(self.config.absent_is_zero or (False if zeros is None else zeros), width)
+            self.statistics[:, u.OBSERVED, before:] = self.totals[:, u.WEIGHT, None] * zero[before:]
+
+    def _sizes(self) -> Integers:
+        """(slots,) each triangle's lines."""
+        sizes: Integers = u.lines.py_func(np.maximum(self._layout[: self._slots, u.TERMS], 0))  # type: ignore[attr-defined]
+        return sizes
+
+    def _repack(self, room: int) -> None:
+        """Close the holes that moved triangles left in the arena, and leave so many lines free."""
+        sizes = self._sizes()
+        starts, self._used = np.cumsum(sizes) - sizes, int(sizes.sum())
+        sources = np.repeat(self._layout[: self._slots, u.START] - starts, sizes) + np.arange(self._used)
+        arena = aligned_empty(self._used + room, WIDTH)
+        np.take(self._arena, sources, axis=0, out=arena[: self._used], mode="clip")
+        self._arena, self._layout[: self._slots, u.START] = arena, starts
+
+    def _start_sketch(self, slot: int) -> Residuals:
+        """A sketch that holds what the series' triangle did, which it gives up."""
+        sketch, own = Residuals(self._small, self.n_features, SKETCH_SIZE), self.statistics[slot]
+        if len(columns := np.flatnonzero(own[u.M2])):
+            spread = np.sqrt(own[u.M2, columns])
+            scatter = self.scatter(slot, columns, (own[u.SHIFT] + own[u.MEAN])[columns])
+            values, vectors = np.linalg.eigh(scatter / np.outer(spread, spread))
+            rows = np.zeros((len(columns), self.n_features))
+            rows[:, columns] = (vectors * np.sqrt(np.maximum(values, 0.0))).T * spread
+            sketch.add(rows, None, np.full(len(rows), self.totals[slot, u.ORIGIN]))
+        self._layout[slot, u.TERMS] = u.SKETCHED
+        return sketch
+
+    def _sketch(
+        self,
+        residuals: Floats,
+        slots: Integers,
+        first: Mask,
+        weights: Floats,
+        times: Floats,
+        widened: dict[int, tuple[int, Residuals]],
+    ) -> None:
+        """Give each wide series its rows. `widened` has the row at which a series became wide, and its sketch."""
+        for slot in np.unique(slots[first]).tolist():
+            self.sketches.pop(slot, None)
+        for slot in np.unique(slots[self._layout[slots, u.TERMS] == u.SKETCHED]).tolist():
+            start, self.sketches[slot] = widened[slot] if slot in widened else (0, self.sketches[slot])
+            rows = start + np.flatnonzero(slots[start:] == slot)
+            self.sketches[slot].add(residuals[rows], weights[rows], times[rows])
+
+
+def _aligned(lines: Floats, room: int) -> Floats:
+    arena = aligned_empty(len(lines) + room, WIDTH)
+    arena[: len(lines)] = lines
+    return arena

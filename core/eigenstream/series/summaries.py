@@ -1,0 +1,184 @@
+"""Series that several partitions hold, as summaries: one for each series, and one of the variation within all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenstream.arrays import Floats
+from eigenstream.series import update as u
+from eigenstream.series.moments import Moments
+from eigenstream.series.residuals import ageing, scale
+from eigenstream.series.slots import Integers
+from eigenstream.sketch.gram import Gram
+from eigenstream.sketch.sketch import NARROW, Sketch
+from eigenstream.summary import columns as c
+from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.summary import Summary
+from eigenstream.summary.weights import Totals
+
+Columns = NDArray[np.intp]
+
+# Under a half-life, a feature whose spread has fallen this far below its distance from its first value is constant:
+# what is left of its cross-products is rounding.
+_FADED = 1e-12
+
+# The rows of the tables here, and the rows of a summary's table that they stand for.
+_OBSERVED, _M2, _WITHIN, _STEPS, _NONZERO, _MEAN, _LOW, _HIGH = range(8)
+_IN_SUMMARY = [c.OBSERVED, c.M2, c.WITHIN, c.STEPS, c.NONZERO, c.MEAN, c.MINIMUM, c.MAXIMUM]
+_UNSEEN = np.array([0.0] * _LOW + [np.nan] * 2)[:, None, None]
+
+
+class Holder(NamedTuple):
+    """One partition's series.
+
+    Attributes:
+        positions: (m,), each of its columns' place among the stream's features, or -1.
+    """
+
+    moments: Moments
+    positions: Columns
+
+
+class _Assembled(Summary):
+    """A summary that is made of its sums, only to be read. They have been aged already."""
+
+    def __init__(self, config: SummaryConfig, totals: Totals, table: Floats, sketch: Sketch) -> None:
+        super().__init__(replace(config, half_life=None))
+        self._totals, self._sketch = totals, sketch
+        self._table = np.repeat(c.UNSEEN, table.shape[1], axis=1)
+        self._table[_IN_SUMMARY], self._table[c.VALUES] = table, 1.0
+        self._table[c.NONZERO] /= np.where(table[_OBSERVED] > 0, table[_OBSERVED], 1.0)
+
+
+def own_summary(held: Sequence[tuple[Holder, int]], n_features: int) -> tuple[Columns, Summary]:
+    """The features that one series has had, and its summary of them. `held` has its slot in each partition."""
+    config = held[0][0].moments.config
+    now = max(holder.moments.totals[slot, u.ORIGIN] for holder, slot in held)
+    gains = [float(ageing(now - holder.moments.totals[slot, u.ORIGIN], config.half_life)) for holder, slot in held]
+    totals = sum(
+        holder.moments.totals[slot, : u.ORIGIN] * (gain, gain * gain, 1.0)
+        for (holder, slot), gain in zip(held, gains, strict=True)
+    )
+    weight, squares, count = np.asarray(totals).tolist()
+    usual = squares / (weight or 1.0)
+    tables = [
+        _table(holder, np.array([slot]), np.array([gain]), usual, n_features)[:, 0]
+        for (holder, slot), gain in zip(held, gains, strict=True)
+    ]
+    table = tables[0]
+    for other in tables[1:]:
+        table, _ = _combined(table, other)
+    (features,) = np.nonzero(table[_OBSERVED])
+    places = np.full(n_features + 1, -1)
+    places[features] = np.arange(len(features))
+    table = table[:, features]
+
+    scatter, wide = np.zeros((0, 0)), None
+    for (holder, slot), gain, own in zip(held, gains, tables, strict=True):
+        positions = places[holder.positions]
+        if residuals := holder.moments.sketches.get(slot):
+            sketch = residuals.sketch(positions, len(features))
+            gain = float(ageing(now - residuals.now, config.half_life)) if config.half_life else 1.0
+            # The scatter about the common mean is that about its own, and the gap between the two.
+            gap = np.sqrt(own[_OBSERVED, features]) * (own[_MEAN, features] - table[_MEAN])
+            wide = wide or Sketch.empty(len(features), sketch.size)
+            wide.merge(sketch, 1.0, gain, gap, scale(table[_M2], config))
+        elif len(columns := np.flatnonzero(positions >= 0)) and holder.moments.totals[slot, u.COUNT]:
+            scatter = scatter if len(scatter) else np.zeros((len(features), len(features)))
+            where = positions[columns]
+            scatter[np.ix_(where, where)] += gain * holder.moments.scatter(slot, columns, table[_MEAN, where])
+    sketch = wide or Sketch.empty(0, None)
+    if len(scatter):
+        scatter *= np.outer(varying := table[_M2] > 0, varying)
+        np.fill_diagonal(scatter, np.minimum(scatter.diagonal(), table[_M2]) if wide else table[_M2])
+        exact = Sketch(Gram(np.tril(scatter)), config.shrunk_size(len(features)) if len(features) <= NARROW else None)
+        if wide:
+            exact.merge(wide)
+        sketch = exact
+    return features, _Assembled(config, Totals(int(count), int(count), weight, squares), table, sketch)
+
+
+def within_summary(
+    whole: Summary, keep: NDArray[np.bool_], held: Sequence[tuple[Holder, Integers, Integers]]
+) -> Summary:
+    """The summary of the kept columns of `whole`, with each row's own series' mean in place of the common one.
+
+    Args:
+        held: For each partition, the slots of its live series, and a number for each that is the same in all.
+    """
+    config, m = held[0][0].moments.config, int(keep.sum())
+    now, unit = whole.newest or 0.0, whole.total_weight / (whole.absolute_weight or 1.0)
+    usual = whole.total_weight / (whole.effective_records or 1.0)
+    series = np.tile(_UNSEEN, (1 + max(int(numbers.max(initial=0)) for *_, numbers in held), m))
+    sketch, squares, means, gaps = Sketch.empty(m, config.shrunk_size(m)), np.zeros(m), 0.0, []
+    for holder, slots, numbers in held:
+        moments, kept = holder.moments, holder.positions >= 0
+        gain = unit * float(ageing(max(now - moments.pooled.now, 0.0), config.half_life) if config.half_life else 1.0)
+        squares[holder.positions[kept]] += gain * moments.pooled.squares[kept]
+        sketch.merge(moments.pooled.sketch(holder.positions, m), 1.0, gain, None, scale(squares, config))
+        means += gain * moments.openings / (usual or 1.0)
+        gains = unit * ageing(np.maximum(now - moments.totals[slots, u.ORIGIN], 0.0), config.half_life)
+        own = _table(holder, slots, gains, usual, m)
+        # A series that an earlier partition holds too has one mean, not two.
+        (shared,) = np.nonzero(series[_OBSERVED, numbers].any(axis=1))
+        own[:, shared], gap = _combined(series[:, numbers[shared]], own[:, shared])
+        series[:, numbers], means = own, means - len(shared)
+        gaps.append(gap)
+    if len(rows := np.concatenate(gaps)):
+        squares += np.einsum("ij,ij->j", rows, rows)
+        sketch.add(rows, 1.0, scale(squares, config))
+    return _Assembled(config, _less_means(whole, means), _pooled_table(whole, keep, series, squares), sketch)
+
+
+def _less_means(whole: Summary, means: float) -> Totals:
+    """Each mean but one, which a single series would have too, uses up a record."""
+    effective = max(whole.effective_records - max(means - 1, 0.0), 1.0)
+    return Totals(whole.records, whole.weighted_records, whole.total_weight, whole.total_weight**2 / effective)
+
+
+def _pooled_table(whole: Summary, keep: NDArray[np.bool_], series: Floats, squares: Floats) -> Floats:
+    """(8, m). Series that have ended are taken to have been as slow as the live ones."""
+    table, live, mean = np.empty((len(series), len(squares))), series[_M2].sum(axis=0), whole.mean[keep]
+    table[_OBSERVED], table[_MEAN], table[_M2] = whole.observed[keep], mean, squares * ~whole.constant[keep]
+    table[_NONZERO] = (whole.nonzero_share * whole.observed)[keep]
+    for row, default in ((_STEPS, 2.0), (_WITHIN, 1.0)):
+        table[row] = squares * np.divide(series[row].sum(axis=0), live, out=np.full_like(live, default), where=live > 0)
+    below = np.fmax.reduce(series[_MEAN] - series[_LOW], axis=0, initial=0.0)
+    above = np.fmax.reduce(series[_HIGH] - series[_MEAN], axis=0, initial=0.0)
+    table[_LOW], table[_HIGH] = np.maximum(mean - below, whole.minimum[keep]), mean + above
+    return table
+
+
+def _table(holder: Holder, slots: Integers, gains: Floats, usual: float, n_features: int) -> Floats:
+    """(8, slots, n_features), with each series' weights multiplied by its gain. `usual` is a record's weight."""
+    (columns,) = np.nonzero(holder.positions >= 0)
+    own = holder.moments.statistics[slots].transpose(1, 0, 2)
+    part = np.empty((len(_UNSEEN), *own.shape[1:]))
+    np.multiply(own[: u.NONZERO + 1], gains[:, None], out=part[:_MEAN])
+    part[_MEAN], part[_LOW:] = own[u.MEAN], own[u.LOW : u.HIGH + 1]
+    if holder.moments.config.half_life is not None:
+        # An extreme record of less than the usual weight adds as much to M2 as a nearer one of that weight would.
+        nearer = np.sqrt(np.minimum(own[u.LOW_WEIGHT :] * gains[:, None] / (usual or 1.0), 1.0))
+        part[_LOW:] = part[_MEAN] + (part[_LOW:] - part[_MEAN]) * nearer
+        part[_M2] *= own[u.M2] > _FADED * own[u.OBSERVED] * own[u.MEAN] ** 2
+    part[_MEAN:] += own[u.SHIFT]
+    part[_LOW:, part[_OBSERVED] == 0] = np.nan
+    if len(holder.positions) == n_features and (holder.positions == np.arange(n_features)).all():
+        return part
+    table = np.tile(_UNSEEN, (len(slots), n_features))
+    table[:, :, holder.positions[columns]] = part[:, :, columns]
+    return table
+
+
+def _combined(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The table of two sets of records together, and the row whose square the gap between their means adds to M2."""
+    table, gap = a + b, b[_MEAN] - a[_MEAN]
+    share = b[_OBSERVED] / np.where(table[_OBSERVED] > 0, table[_OBSERVED], 1.0)
+    between = gap * np.sqrt(a[_OBSERVED] * share)
+    table[_M2] += between**2
+    table[_MEAN] = np.where(a[_OBSERVED] > 0, a[_MEAN] + gap * share, b[_MEAN])
+    table[_LOW], table[_HIGH] = np.fmin(a[_LOW], b[_LOW]), np.fmax(a[_HIGH], b[_HIGH])
+    return table, between
