@@ -27,8 +27,8 @@ class SeriesResult(Message):
     """The latest time among them, or null if they have none."""
     features: list[str]
     """The features for which the series has had a value. Every vector in the message is in this order."""
-    mean: list[float]
-    """Each feature's mean. For a counter it is the mean rate."""
+    mean: list[float | None]
+    """Each feature's mean. For a counter it is the mean rate, and for a category null."""
     importance: list[float]
     """Each feature's share of what moves together in this series. The shares add up to 1."""
     n_components: int = Field(default=0, ge=0)

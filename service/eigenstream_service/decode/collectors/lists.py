@@ -47,15 +47,10 @@ class NamedValues(Shape):
         if not all(type(entry) is dict for entry in entries):
             return None
         if not entries:
-            return cls(flags, path, _NAMES[0], ()) if outer and not _numbers(outer[-1], flags) else None
-        first = entries[0]
-        name = next((key for key in _NAMES if type(first.get(key)) is str), "name" if "alias" in first else None)
-        # A bare list of things that each have an id and a value is more likely a list of records.
-        if name is None or (not path and name in ("id", "key", "type") and "v" not in first):
-            return None
-        if not any(key in entry for entry in entries for key in _VALUES):
-            return None
-        if any(key not in _VALUES for entry in entries for key in _numbers(entry, flags)):
+            empty = outer and outer[-1].keys() <= {path[-1], "timestamp", "seq", "uuid"}
+            return cls(flags, path, _NAMES[0], ()) if empty else None
+        names = {_name_key(entry, path, flags) for entry in entries if not entry.keys().isdisjoint(_VALUES)}
+        if len(names) != 1 or (name := names.pop()) is None:
             return None
         return cls(flags, path, name, tuple(_numbers(outer[-1], flags)) if outer else ())
 
@@ -123,6 +118,14 @@ def _path(document: Any) -> tuple[str, ...] | None:
     if key is None and body.keys() != {"timestamp", "seq"}:
         return None
     return ("payload",) * wrapped + (key or "metrics",)
+
+
+def _name_key(entry: dict[str, Any], path: tuple[str, ...], flags: Flags) -> str | None:
+    """The key that names an entry's value, or None if the entry is more than a named value."""
+    name = next((key for key in _NAMES if type(entry.get(key)) is str), "name" if "alias" in entry else None)
+    # A bare list of things that each have an id and a value is more likely one of records, and tags describe a record.
+    doubtful = "v" not in entry and (path == ("tags",) or (not path and name in ("id", "key", "type")))
+    return None if doubtful or any(key not in _VALUES for key in _numbers(entry, flags)) else name
 
 
 def _along(document: Any, path: Iterable[str]) -> list[Any]:

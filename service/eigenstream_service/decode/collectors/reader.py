@@ -13,14 +13,15 @@ from eigenstream_service.decode.collectors.lists import NamedValues
 from eigenstream_service.decode.collectors.memo import Memo
 from eigenstream_service.decode.collectors.opentelemetry import OpenTelemetry
 from eigenstream_service.decode.collectors.prometheus import Prometheus
-from eigenstream_service.decode.collectors.readings import LABELS, METRIC, VALUE, Reading, label
+from eigenstream_service.decode.collectors.readings import LABELS, METRIC, VALUE, Reading, label, label_text
 from eigenstream_service.decode.collectors.senml import SenML
 from eigenstream_service.decode.collectors.shape import Flags, Shape
 from eigenstream_service.decode.collectors.telegraf import Telegraf
 from eigenstream_service.decode.collectors.vocabulary import Vocabulary
 from eigenstream_service.decode.formats.encodings import Encoding
-from eigenstream_service.decode.limits import MAX_DEPTH, MAX_MESSAGE_BYTES, MAX_NAME_LENGTH
+from eigenstream_service.decode.limits import MAX_DEPTH, MAX_MESSAGE_BYTES
 from eigenstream_service.decode.outcome import RefusalError, Rejection
+from eigenstream_service.decode.schema.selection import Selection
 from eigenstream_service.decode.times import MILLISECONDS_IN
 from eigenstream_service.errors import UnavailableError
 from eigenstream_service.records import Batch
@@ -57,10 +58,7 @@ class Collectors:
 
     def __init__(self, settings: InputSettings, encoding: Encoding) -> None:
         self._encoding = encoding
-        self._where: dict[str, set[str]] = {}
-        for condition in settings.where:
-            name, _, value = condition.partition("=")
-            self._where.setdefault(name, set()).add(value)
+        self._where = Selection(settings).conditions
         self._flags = Flags(frozenset([*settings.by, *self._where]), settings.time_field, settings.time_unit)
         self._shapes = () if settings.metric_field else SHAPES
         self._levels = np.zeros(MAX_DEPTH, scan.LEVEL)
@@ -137,7 +135,7 @@ class Collectors:
         return used + len(readings)
 
     def _codes(self, reading: Reading) -> tuple[int, int]:
-        metric = self._metrics.code(reading.metric[:MAX_NAME_LENGTH]) if reading.metric else 0
+        metric = self._metrics.code(label_text(reading.metric)) if reading.metric else 0
         return self._labels.code(json.dumps(reading.labels)) if self._wanted(reading.labels) else 0, metric
 
     def _wanted(self, labels: Mapping[str, str]) -> bool:

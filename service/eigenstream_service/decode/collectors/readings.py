@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from eigenstream.fields.values import CONTAINERS, as_text
 from eigenstream_service.decode.limits import MAX_VALUE
 
 # Readings travel as rows with this one column and these two tags. The labels' text is a JSON object.
@@ -52,9 +53,7 @@ def label(labels: Mapping[str, str], field: str) -> str | None:
 
 def label_text(value: Any) -> str:
     """A label's value as a tag would hold it."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return value if isinstance(value, str) else json.dumps(value)
+    return as_text(json.dumps(value) if type(value) in CONTAINERS else value) or ""
 
 
 def number(value: Any) -> float:

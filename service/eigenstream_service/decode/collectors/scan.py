@@ -143,7 +143,7 @@ def _message(
                     return _NO_ROOM
                 reading = out[used]
                 reading.labels, reading.metric, reading.value, reading.time = u64(0), key, value, math.nan
-                used += 1
+                labels, used = _mix(labels, key) if levels[depth - 1].scoped else labels, used + 1
             elif action & TIME:
                 if value != value:
                     return _BAD
