@@ -13,7 +13,8 @@ from sklearn.utils import check_array, check_scalar
 from eigenstream.answers.limits import Limits, control_limits
 from eigenstream.answers.pca import bessel, principal_axes
 from eigenstream.answers.spectrum import Spectrum
-from eigenstream.arrays import Floats, Rows
+from eigenstream.arrays import Floats, Rows, dense
+from eigenstream.encoding import Fields, nested
 from eigenstream.estimators.base import MergeableEstimator
 from eigenstream.estimators.projection import Projection
 from eigenstream.estimators.snapshot import Snapshot
@@ -69,20 +70,21 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
         message: bytes | str | Mapping[str, Any],
         *,
         whiten: bool = False,
-        missing: Literal["mean", "zero"] = "mean",
+        missing: Literal["mean", "zero"] | None = None,
     ) -> Self:
         """A fitted estimator from a message of the PCA topic, as JSON bytes, JSON text or a dict.
 
-        It takes DataFrames and dicts by feature name, and arrays in the message's order. `missing` should
-        be what the service ran with. It cannot learn further: the message does not hold the whole sketch.
+        It reads the topic's records, as JSON or parsed, as the service did. It also takes DataFrames by feature
+        name, and NumPy arrays in the message's order. `missing` overrides what the service ran with. It cannot
+        learn further: the message does not hold the whole sketch.
         """
-        if missing not in ("mean", "zero"):
+        if missing not in (None, "mean", "zero"):
             raise ValueError(f"missing must be 'mean' or 'zero', not {missing!r}.")
-        snapshot = Snapshot.parse(message, absent=0.0 if missing == "zero" else np.nan)
+        snapshot = Snapshot(message, missing)
         axes = snapshot.axes
         scaling: Literal["standard", "center"] = "center" if np.all(axes.scale == 1) else "standard"
         pca = cls(len(axes.components), scaling, whiten=whiten)
-        pca._snapshot, pca._latest = snapshot, [Projection(axes)]
+        pca._use(snapshot)
         pca.n_features_in_ = len(snapshot.columns)
         pca.feature_names_in_ = np.array(list(snapshot.columns), dtype=object)
         return pca
@@ -198,6 +200,18 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
             lossless=True,
         )
 
+    def _use(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._latest = snapshot, [Projection(snapshot.axes, snapshot.q_components)]
+
+    def _saved(self) -> dict[str, ArrayLike]:
+        return {"snapshot": nested(self._snapshot.message)} if self._snapshot else super()._saved()
+
+    def _restore(self, fields: Fields) -> None:
+        if "snapshot" in fields:
+            self._use(Snapshot(fields.nested("snapshot")))
+        else:
+            super()._restore(fields)
+
     def _forget(self) -> None:
         super()._forget()
         self._snapshot = None
@@ -213,12 +227,7 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
         return super()._fitted_stream()
 
     def _new_rows(self, X: Any) -> Rows:
-        if not self._snapshot:
-            return self._rows(X)
-        rows: Rows = check_array(self._snapshot.arrange(X), dtype=np.float64, ensure_all_finite=False)
-        if rows.shape[1] != self.n_features_in_:
-            raise ValueError(f"X has {rows.shape[1]} features, but the snapshot has {self.n_features_in_}.")
-        return np.where(np.isnan(rows), self._snapshot.absent, rows)
+        return self._snapshot.arrange(X) if self._snapshot else dense(self._rows(X))
 
     def _spectrum(self) -> Spectrum:
         stream = self._fitted_stream()

@@ -1,9 +1,11 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from eigenstream import WeightedPCA
 
@@ -40,6 +42,9 @@ def test_a_message_in_any_form_gives_a_fitted_estimator(message):
         [{"age": "50", "user": {"income": 200}, "embedding": [3, 9]}],
         {"features": {"age": 50, "user": {"income": 200}, "embedding": [3]}, "weight": 2},
         {"features": [50, 200, 3]},
+        b'{"before": null, "op": "c", "after": {"age": {"int": 50}, "user.income": 200, "embedding": [3]}}',
+        {"age": np.int64(50), "user": {"income": 200}, "embedding": np.array([3.0]), "features": ["wifi"]},
+        sparse.csr_array([[50, 200, 3]]),
     ],
 )
 def test_records_are_projected_by_feature_name(records):
@@ -59,8 +64,9 @@ def test_absent_and_null_values_stand_at_the_mean_or_at_zero():
     [
         (pd.DataFrame({"age": [1], "embedding.0": [1]}), "user.income"),
         ({"Age": 1}, "none of the snapshot's features"),
-        ({"age": "old"}, "'age' is not a number"),
-        ({"age": float("inf")}, "infinity"),
+        ({"age": "old"}, "a number for none"),
+        ({"age": 50, "usr": {"income": 200}, "embeding": [3]}, "lacks 'user.income'.*such as 'usr.income'"),
+        ({"before": {"age": 50}, "after": None, "op": "d"}, "delete"),
         ({"features": [1, 2]}, "2 values"),
         ([[1, 2]], "2 features"),
     ],
@@ -90,3 +96,12 @@ def test_a_snapshot_cannot_learn_further_but_can_be_fitted_afresh():
         with pytest.raises(ValueError, match="snapshot"):
             learn()
     assert pca.fit(X).n_samples_seen_ == 3
+
+
+@pytest.mark.parametrize(
+    "copy", [lambda pca: WeightedPCA.from_bytes(pca.to_bytes()), lambda pca: pickle.loads(pickle.dumps(pca))]
+)
+def test_a_copy_reads_records_alike(copy):
+    pca = copy(WeightedPCA.from_snapshot(MESSAGE | {"q_limit": 2.5}, missing="zero"))
+    assert_allclose(pca.transform({"age": 50}), [[-1, 0]])
+    assert pca.q_limit_ == 2.5
