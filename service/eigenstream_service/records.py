@@ -58,7 +58,6 @@ class Batch:
     key_and_headers: Callable[[int], tuple[bytes | None, Headers]] = lambda _: (None, ())
     keys: NDArray[np.int64] | None = None
     schema_ids: NDArray[np.int64] | None = None
-    headed: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -20,7 +20,7 @@ from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.settings.pipeline import PipelineSettings
 
 _RECORDS = 6000  # enough for the stages that begin only once they have a baseline, or a full block
-_WIDTH = 16
+_WIDTH, _WIDE = 16, 160  # past 128 features, the products have a kernel of their own
 _START = 1_800_000_000
 
 
@@ -45,8 +45,14 @@ def _streams() -> Iterator[tuple[dict[str, Any], list[bytes]]]:
     """Settings and messages that between them reach every kernel."""
     rows = np.random.default_rng(0).normal(size=(_RECORDS, _WIDTH))
     rows[-_RECORDS // 8 :, 0] += 20  # an episode of drift
+    rows[::50, 2] = -999  # a marker for no reading
     records = [
-        {"device": f"d{n % 3}", "mode": "ab"[n % 2], "sent": n, **{f"x{i}": x for i, x in enumerate(row) if x > -2.5}}
+        {
+            "device": f"d{n % 3}",
+            "mode": "ab"[n % 2],
+            "sent": n,
+            **{f"x{i}": x for i, x in enumerate(row) if not 2 < x < 3},
+        }
         for n, row in enumerate(rows.tolist())
     ]
     objects = list(map(msgspec.json.encode, records))
@@ -57,6 +63,7 @@ def _streams() -> Iterator[tuple[dict[str, Any], list[bytes]]]:
     yield {"format": "avro"}, [bytes(5) + row[:1].astype("<f8").tobytes() for row in rows]
     for name, dtype in (("f32", "<f4"), ("f64", "<f8")):
         yield {"format": name, "n_features": _WIDTH}, [row.astype(dtype).tobytes() for row in rows]
+        yield {"format": name, "n_features": _WIDE}, [row.astype(dtype).tobytes() for row in rows.reshape(-1, _WIDE)]
 
     readings = [(f"x{n % 4}", _START + n // 4, value) for n, value in enumerate(rows[:, 0].tolist())]
     long = [{"device": "a", "sensor": name, "value": value, "time": time} for name, time, value in readings]

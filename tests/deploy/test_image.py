@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
+from tests.service.decode.formats.generate_protobuf import class_of, described, file_of
 from tests.service.decode.generate_avro import encode, record_of
 from tests.service.decode.mock_registry import MockRegistry
 
@@ -35,18 +37,26 @@ def registry():
         yield running
 
 
-def test_after_the_warm_up_the_service_needs_no_further_kernel(broker, registry):
+def test_after_the_warm_up_the_service_needs_no_further_kernel(broker, registry, tmp_path):
     rows = np.random.default_rng(1).normal(size=(600, 40))
     schema = record_of("Row", x={"type": "array", "items": "double"})
     frame = registry.register(schema)
+    rows[::9, 3] = -999
+    fleet = [{"device": f"d{n % 4}", "kind": "xy"[n % 2], "x": row} for n, row in enumerate(rows.tolist())]
+    file = file_of(Row="repeated double x")
+    descriptor = described(tmp_path, file)["proto_descriptor"]
     streams = {
+        f"--format=protobuf --proto-descriptor={descriptor}": [
+            class_of("Row", file)(x=x).SerializeToString() for x in rows.tolist()
+        ],
+        "--format=msgpack --by=device --categorical=kind --target=x.0": list(map(msgspec.msgpack.encode, fleet)),
         f"--format=avro --schema-registry-url={registry.url}": [
             frame + encode(schema, {"x": x}) for x in rows.tolist()
         ],
         "--format=json": [json.dumps({"id": "a", "x": row}) for row in rows.tolist()] + ["not json"],
         "--half-life=1h": [json.dumps(row) for row in rows.tolist()],
         "--format=f32 --n-features=40 --sketch-size=8": [row.astype("<f4").tobytes() for row in rows],
-        "--format=f64 --n-features=40": [row.tobytes() for row in rows],
+        "--format=f64 --n-features=200": [np.tile(row, 5).tobytes() for row in rows],
     }
     runs = []
     for flags, values in streams.items():

@@ -121,7 +121,7 @@ class AvroSchema:
         if known := self._names.get((name, depth)):
             return known
         own_name = self._names[name, depth] = f"type{len(self._names)}"
-        simple = {"type": kind, "name": own_name}
+        simple: dict[str, Any] = {"type": kind, "name": own_name}
         if kind == "record":
             simple["fields"] = [
                 {"name": str(field["name"]), "type": self._simplified(field["type"], namespace, depth + 1)}

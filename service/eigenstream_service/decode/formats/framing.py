@@ -4,7 +4,7 @@ frame     byte 0 and a 4-byte id, or byte 1 and a 16-byte GUID
 indexes   for Protobuf only, right after the frame: which message of the schema's file this is
 """
 
-from eigenstream_service.records import SCHEMA_HEADER, Headers, Record
+from eigenstream_service.records import SCHEMA_HEADER, Record
 
 _FRAME_LENGTHS = {b"\x00": 5, b"\x01": 17}
 
@@ -44,8 +44,3 @@ def _index(data: bytes, at: int) -> tuple[int, int]:
         if byte < 0x80:
             break
     raise ValueError("not a message index")
-
-
-def header_frame(headers: Headers) -> bytes:
-    """The frame in the last schema header, or nothing."""
-    return leading_frame(dict(headers).get(SCHEMA_HEADER) or b"")

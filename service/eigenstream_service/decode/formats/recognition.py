@@ -119,7 +119,8 @@ def _protobuf_fields(value: Any) -> dict[int, list[Any]]:
         parsed = empty_pb2.Empty.FromString(value if type(value) is bytes else b"")
     except message.DecodeError:
         return fields
-    for field in unknown_fields.UnknownFieldSet(parsed):
+    unknown: Any = unknown_fields.UnknownFieldSet(parsed)
+    for field in unknown:
         fields.setdefault(field.field_number, []).append(field.data)
     return fields
 
