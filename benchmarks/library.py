@@ -1,24 +1,26 @@
 """Time the library beside what one would otherwise use, and measure the sketch's error.
 
-    python benchmarks/library.py [sketch] [gram] [calls] [error --data FOLDER]
+    python benchmarks/library.py [sketch] [gram] [calls] [sparse] [drift] [error --data FOLDER]
 
 Every figure is the median of a few runs, taken in turn with its peers. Each run starts from nothing and
 ends by reading its result. `error` needs isolet.npz and madelon.npz (scikit-feature), each with an array X.
+`drift` needs river: uv run --with river python benchmarks/library.py drift
 """
 
 import argparse
 import copy
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.decomposition import PCA, IncrementalPCA
+from scipy import sparse
+from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
 from threadpoolctl import threadpool_limits
 
-from eigenstream import FeatureImportance, FrequentDirections, WeightedPCA
+from eigenstream import DriftMonitor, FeatureImportance, FrequentDirections, WeightedPCA
 from eigenstream.arrays import Floats
 from eigenstream.summary.accumulator import Accumulator
 from eigenstream.summary.config import SummaryConfig
@@ -34,6 +36,7 @@ SKETCH_CASES = [
     (1024, 32, 1024, 2**15),
     (8192, 90, 180, 7200),
 ]
+PARTS = ["sketch", "gram", "calls", "sparse", "drift", "error"]
 PEER_SHARE = 8  # The peers are slow and steady, so they get this much less to do.
 
 
@@ -83,7 +86,8 @@ def incremental_pca(rows: Floats, size: int, block: int) -> Floats:
     model = IncrementalPCA(size)
     for part in blocks(rows, block):
         model.partial_fit(part)
-    return model.singular_values_[:, None] * model.components_
+    sketch: Floats = model.singular_values_[:, None] * model.components_
+    return sketch
 
 
 def our_sketch(rows: Floats, size: int, block: int) -> tuple[Floats, float]:
@@ -119,20 +123,22 @@ def sketch_case(runs: int, m: int, size: int, block: int, n: int) -> None:
 def gram_case(runs: int, m: int) -> None:
     rows = records(max(2**23 // m, 8192), m, np.float32)
 
-    def ours() -> Summary:
+    gappy = np.where(np.random.default_rng(1).random(rows.shape, np.float32) < 0.1, np.nan, rows)
+
+    def ours(given: Floats) -> Summary:
         accumulator = Accumulator(SummaryConfig())
-        for part in blocks(rows, 4096):
+        for part in blocks(given, 4096):
             accumulator.add(part)
         return accumulator.summary()
 
     def bare(dtype: type) -> None:
         gram = np.zeros((m, m))
         for part in blocks(rows, 4096):
-            converted = part.astype(dtype, copy=False)
+            converted: Floats = part.astype(dtype, copy=False)
             gram += converted.T @ converted
 
-    ours()
-    taken = seconds(runs, ours, lambda: bare(np.float64), lambda: bare(np.float32))
+    ours(gappy[:512])
+    taken = seconds(runs, lambda: ours(rows), lambda: ours(gappy), lambda: bare(np.float64), lambda: bare(np.float32))
     show(f"{m:,}", *(f"{len(rows) / each / 1e3:,.1f}" for each in taken))
 
 
@@ -157,6 +163,52 @@ def fit_case(runs: int, n: int, m: int) -> None:
     show(f"{n:,} x {m}", f"{ours * 1e3:.1f}", f"{theirs * 1e3:.1f}")
 
 
+def sparse_case(runs: int, n: int, m: int) -> None:
+    """Counts with 0.5% filled. A block size of its own makes an accumulator take them as dense rows."""
+    rows = sparse.random_array((n, m), density=0.005, rng=np.random.default_rng(0), format="csr")
+    rows.data = np.ceil(3 * rows.data)
+    few, config = rows[: n // PEER_SHARE].toarray(), SummaryConfig()
+
+    def as_dense() -> Floats:
+        accumulator = Accumulator(SummaryConfig(block_size=config.block_rows(m)))
+        accumulator.add(few)
+        return accumulator.summary().factor
+
+    ours, dense, svd = seconds(
+        runs,
+        lambda: FeatureImportance().fit(rows).feature_importances_,
+        as_dense,
+        lambda: TruncatedSVD(config.shrunk_size(m), random_state=0).fit(rows),
+    )
+    peers = [f"{rate / 1e3:,.1f} ({n / ours / rate:.1f}x)" for rate in (len(few) / dense, n / svd)]
+    show(f"{n:,} x {m:,}", f"{n / ours / 1e3:,.1f}", *peers)
+
+
+def drift_case(runs: int, n: int, m: int) -> None:
+    """HalfSpaceTrees is given its rows as dicts already scaled to [0, 1], and scores each before learning it."""
+    from river.anomaly import HalfSpaceTrees
+
+    rows = records(n, m)
+    few = [dict(enumerate(row)) for row in ((rows - rows.min(axis=0)) / np.ptp(rows, axis=0))[: n // 32].tolist()]
+
+    def ours(block: int) -> object:
+        monitor = DriftMonitor()
+        for part in blocks(rows, block):
+            monitor.update(part)
+        return monitor.episodes_
+
+    def theirs() -> None:
+        trees = HalfSpaceTrees(seed=0)
+        for row in few:
+            trees.score_one(row)
+            trees.learn_one(row)
+
+    ours(4096)
+    peer, *taken = seconds(runs, theirs, lambda: ours(128), lambda: ours(4096))
+    rate = len(few) / peer
+    show(f"{m:,}", f"{rate / 1e3:,.1f}", *(f"{n / each / 1e3:,.1f} ({n / each / rate:.1f}x)" for each in taken))
+
+
 def error_case(path: Path, size: int = 32, block: int = 128) -> None:
     raw = np.load(path)["X"].astype(float)
     rows = (raw - raw.mean(axis=0)) / raw.std(axis=0)
@@ -170,18 +222,18 @@ def error_case(path: Path, size: int = 32, block: int = 128) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["sketch", "gram", "calls"])
+    parser.add_argument("parts", nargs="*", default=PARTS[:4])
     parser.add_argument("--data", type=Path, help="the folder that `error` reads")
     parser.add_argument("--features", type=int, nargs="+", help="run only the cases of these widths")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1, help="for BLAS, on all sides; the service uses 1")
     options = parser.parse_args()
-    if set(options.parts) - {"sketch", "gram", "calls", "error"}:
-        parser.error("the parts are sketch, gram, calls and error")
+    if set(options.parts) - set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
     if "error" in options.parts and not options.data:
         parser.error("error needs --data")
 
-    def run(case: Callable[..., None], cases: list[tuple[int, ...]], width: int = 0) -> None:
+    def run(case: Callable[..., None], cases: Sequence[tuple[int, ...]], width: int = 0) -> None:
         for arguments in cases:
             if not options.features or arguments[width] in options.features:
                 case(options.runs, *arguments)
@@ -191,13 +243,21 @@ def main() -> None:
             heading("Features", "Size", "Rows a call", "SVD (k rows/s)", "IncrementalPCA", "update", "partial_fit")
             run(sketch_case, SKETCH_CASES)
         if "gram" in options.parts:
-            heading("Features", "Accumulator (k rows/s)", "Bare loop, float64", "Bare loop, float32")
+            heading("Features", "Accumulator (k rows/s)", "With 10% gaps", "Bare loop, float64", "Bare loop, float32")
             run(gram_case, [(16,), (128,), (768,), (4096,)])
         if "calls" in options.parts:
             heading("Features", "update, one row (us)", "partial_fit", "transform", "select(50)", "merge")
             run(calls_case, [(16,), (128,), (1024,), (4096,)])
             heading("Rows", "WeightedPCA.fit (ms)", "scikit-learn's PCA.fit")
             run(fit_case, [(200_000, 16), (200_000, 128), (50_000, 512)], width=1)
+        if "sparse" in options.parts:
+            heading("Rows", "FeatureImportance.fit (k rows/s)", "As dense rows", "TruncatedSVD")
+            run(sparse_case, [(20_000, 20_000)], width=1)
+        if "drift" in options.parts:
+            heading(
+                "Features", "HalfSpaceTrees (k rows/s)", "DriftMonitor.update, 128 rows a call", "4,096 rows a call"
+            )
+            run(drift_case, [(2**17, 20), (2**16, 128)], width=1)
         if "error" in options.parts:
             heading("Data", "Error", "Its bound", "SVD, classic shrink", "IncrementalPCA", "Best at rank 32")
             for name in ("isolet", "madelon"):

@@ -16,11 +16,13 @@ class Shape(IntEnum):
     HUGE = 3
     """Such as 1e9 or 1e30. Once, it is a glitch like any other."""
     CODE = 4
-    """Such as -999, -9900, 65535 or 3.4e38."""
+    """Such as -999, -9900 or 9999, at which amounts are also capped."""
+    LIMIT = 5
+    """The limit of a type, such as 65535 or 3.4e38."""
 
 
 # The digits of 999, 999.25, 9998, 7999 and 8888; and of 9900 or 99000.
-_NINES = re.compile(r"9{3,}[5-8]?|99925|\d9{3,}|(\d)\1{3,}")
+_NINES = re.compile(r"9{3,}[5-8]?|99925|\d9{3,}|7{4,}|8{4,}")
 _TWO_NINES = re.compile(r"990*")
 _HUGE = 1e20  # No common measurement is so large.
 _FILL_VALUES = ("3.40e+38", "9.97e+36", "1.70e+38")  # The largest float32, and the fill values of NetCDF and Surfer.
@@ -35,7 +37,7 @@ def shape_of(value: float) -> Shape:
     digits = f"{size:.6e}".partition("e")[0].replace(".", "")
     significant = digits.rstrip("0")
     if f"{size:.2e}" in _FILL_VALUES or _is_limit(size, (15, 16, 23, 24, 31, 32, 63, 64), (1, 10, 100, 1000)):
-        return Shape.CODE
+        return Shape.LIMIT
     if size >= 99 and _NINES.fullmatch(significant):
         return Shape.CODE
     if size >= 990 and _TWO_NINES.fullmatch(digits):

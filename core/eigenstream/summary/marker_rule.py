@@ -18,7 +18,7 @@ from eigenstream.summary.codes import Shape, shape_of
 JUST_OUTSIDE = 0.05
 """The distance for a value that is known to be a marker, or is a negative code among values that never are."""
 _OUTSIDE = 1.0  # For a code that repeats, such as 999 among wind directions.
-_WELL_OUTSIDE = 3.0  # For a code seen once, or a short one that repeats.
+_WELL_OUTSIDE = 3.0  # For a code that is seen once.
 _FAR_OUTSIDE = 10.0  # For all else. Even a lognormal tail seldom leaps so far, and never to the same value twice.
 
 _REPEATED = 3
@@ -69,6 +69,15 @@ class Others(NamedTuple):
     def spread(self) -> float:
         """The unit of distance: their range, or for a few different values their size if that is more."""
         return self.high - self.low if self.varied else max(self.high - self.low, abs(self.low), abs(self.high))
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(self.variance)
+
+    def light_towards(self, value: float) -> bool:
+        """Whether they are varied, and have no long tail on the side of this value."""
+        tail = self.high - self.mean if value > self.mean else self.mean - self.low
+        return self.varied and tail <= _HEAVY_TAIL * self.deviation
 
     def distance(self, value: float) -> float:
         """How many spreads outside them a value lies; negative if it is among them."""
@@ -132,24 +141,37 @@ def _is_marker(value: float, count: int, others: Others | None, known: bool) -> 
 
 
 def _needed_distance(value: float, repeated: bool, others: Others) -> float:
-    shape, deviation = shape_of(value), math.sqrt(others.variance)
-    wrong_sign = value < 0 <= others.low
-    tail = others.high - others.mean if value > others.mean else others.mean - others.low
-    light_tail = others.varied and tail <= _HEAVY_TAIL * deviation
-    if shape == Shape.CODE or (shape == Shape.HUGE and repeated):
-        if wrong_sign:
-            return JUST_OUTSIDE
-        if not others.spread and abs(value) < 9999:  # The first price after many zeros may be 999.
-            return math.inf
-        return _FAR_OUTSIDE if not light_tail else _OUTSIDE if repeated else _WELL_OUTSIDE
+    shape = shape_of(value)
+    if shape >= Shape.CODE or (shape == Shape.HUGE and repeated):
+        return _for_code(value, shape, repeated, others)
     if not others.spread or others.size < _VARIED:
         return math.inf
-    if shape == Shape.SHORT_CODE or (shape == Shape.ROUND and (wrong_sign or (value < 0 and repeated))):
-        mostly_zero = others.low == 0 and others.mean < deviation / 2
-        if (not others.varied and abs(value) < 9) or (mostly_zero and value > 0 and not repeated):
-            return math.inf
-        return _WELL_OUTSIDE if repeated and (light_tail or wrong_sign) and others.varied else _FAR_OUTSIDE
+    if shape == Shape.SHORT_CODE or (shape == Shape.ROUND and value < 0 and (repeated or others.low >= 0)):
+        return _for_short_code(value, repeated, others)
     # Two exact values are real: a machine's idle level, and its rated level where it otherwise rests near 0.
     idle = 0 < value < others.low
-    rated = abs(others.mean) < 3 * deviation and value > 0 and (shape == Shape.ROUND or others.low >= 0)
-    return _FAR_OUTSIDE if repeated and others.noisy and light_tail and not (idle or rated) else math.inf
+    rated = value > 0 and abs(others.mean) < 3 * others.deviation and (shape == Shape.ROUND or others.low >= 0)
+    plain = repeated and others.noisy and others.light_towards(value)
+    return _FAR_OUTSIDE if plain and not (idle or rated) else math.inf
+
+
+def _for_code(value: float, shape: Shape, repeated: bool, others: Others) -> float:
+    if value < 0 <= others.low:
+        return JUST_OUTSIDE
+    if not others.spread and abs(value) < 9999:  # The first price after many zeros may be 999.
+        return math.inf
+    if others.light_towards(value) or (shape == Shape.LIMIT and others.varied):
+        return _OUTSIDE if repeated else _WELL_OUTSIDE
+    return _FAR_OUTSIDE
+
+
+def _for_short_code(value: float, repeated: bool, others: Others) -> float:
+    if not others.varied and abs(value) < 9:  # -1 among flags is a flag.
+        return math.inf
+    if not repeated:
+        rare_count = value > 0 and others.low == 0 and others.mean < others.deviation / 2
+        return math.inf if rare_count else _FAR_OUTSIDE
+    if others.varied and value < 0 <= others.low:
+        # A stake that is lost, or a return of -100%, is real. Nothing that is never negative is often -200.
+        return JUST_OUTSIDE if value < -100 else _OUTSIDE
+    return _OUTSIDE if others.light_towards(value) else _FAR_OUTSIDE

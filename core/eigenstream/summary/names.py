@@ -20,7 +20,7 @@ _COUNTERS = _words(
     "odometer energy kwh wh cycle cycles step tick ticks frame iteration version lsn sent received recv rx tx "
     "read written packets octets requests errors"
 )
-_POSITIONS = _words("seq seqno sequence offset lsn uptime")
+_POSITIONS = _words("seq seqno sequence offset lsn uptime timestamp")
 _GAUGES = _words(
     "temp temperature pressure dp humidity level depth height weight mass speed rpm load usage used free available "
     "util utilization memory mem heap rss size length lag latency queue backlog co ppm ppb concentration voltage "
@@ -76,7 +76,12 @@ def hints_of(name: str) -> Hints:
     return Hints(
         time=before_unit in _TIMES or words[0] in ("timestamp", "ts"),
         event=bool(present & (_TIMES | _EVENTS)) or last.endswith(("time", "date", "stamp")),
-        id=not bare_id and bool(_IDS.fullmatch(last) or words[0] == "id" or _NUMBERED.fullmatch(" ".join(words[-2:]))),
+        id=not bare_id
+        and bool(
+            _IDS.fullmatch(last)
+            or (words[0] == "id" and not present & _GAUGES)
+            or _NUMBERED.fullmatch(" ".join(words[-2:]))
+        ),
         bare_id=bare_id,
         counter=bool(present & _COUNTERS) and (last == "total" or not present & _GAUGES),
         position=before_unit in _POSITIONS or words[0] in ("seq", "sequence"),

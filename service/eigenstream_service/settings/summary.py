@@ -22,7 +22,8 @@ class SummarySettings(Settings):
     half_life: Annotated[Duration | None, Shaping] = None
     """The age at which a record counts half. By default every record counts for ever."""
     spike_limit: Annotated[float, Field(ge=0), Flag("NUMBER"), Shaping] = 1000
-    """A value this many times a feature's range from its neighbours counts as missing; 0 is off."""
+    """A value this many times a feature's range from its neighbours counts as missing. 0 takes every value as it
+    is: also markers such as -999, and times far ahead."""
 
     @model_validator(mode="after")
     def _check_classic(self) -> Self:

@@ -19,7 +19,9 @@ from tests.support.planted import grouped
 
 MERGEABLE = [FeatureImportance, WeightedPCA]
 # A weight says how much a row matters, not how often it occurred, so repeating rows changes their count.
-WEIGHTS_ARE_NOT_COUNTS = {"check_sample_weight_equivalence_on_dense_data": "weights are not counts"}
+WEIGHTS_ARE_NOT_COUNTS = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "weights are not counts" for kind in ("dense", "sparse")
+}
 
 
 @pytest.fixture

@@ -47,6 +47,21 @@ def test_any_far_value_that_repeats_exactly_is_a_marker(value):
     assert summary_of(rows).markers == {1: (value, WHERE["often"].sum())}
 
 
+@pytest.mark.parametrize(
+    ("code", "make"),
+    [
+        (99, lambda rng: rng.normal(15, 5, N)),
+        (999, lambda rng: rng.integers(360, size=N)),
+        (-200, lambda rng: rng.lognormal(5, 0.7, N)),
+        (-1, lambda rng: rng.normal(1000, 10, N)),
+        (65535, lambda rng: rng.lognormal(5, 1.2, N).round()),
+    ],
+)
+def test_a_code_that_repeats_need_not_be_far_out(code, make):
+    rows = np.where(WHERE["often"], code, make(np.random.default_rng(0)))[:, None]
+    assert summary_of(rows).markers == {0: (code, WHERE["often"].sum())}
+
+
 def test_float32_rows_give_the_same_markers():
     rows = sensors().astype(np.float32)
     rows[5, 0], rows[6, 1], rows[7, 2] = -99.9, 6553.5, np.finfo(np.float32).max
@@ -55,7 +70,7 @@ def test_float32_rows_give_the_same_markers():
 
 def test_once_one_feature_shows_a_marker_it_is_one_wherever_it_lies_outside_the_range():
     rng = np.random.default_rng(1)
-    rows = np.column_stack([rng.normal(1, 0.3, N), rng.uniform(2, 1500, N), rng.integers(-500, 500, N)])
+    rows = np.column_stack([rng.normal(1, 0.3, N), rng.uniform(-30, 1500, N), rng.integers(-500, 500, N)])
     rows[WHERE["often"], :] = -200
     assert summary_of(rows[:, 1:]).markers == {}
     assert summary_of(rows).markers == dict.fromkeys((0, 1), (-200, WHERE["often"].sum()))
