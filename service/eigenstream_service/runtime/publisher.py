@@ -101,11 +101,13 @@ class Publisher:
         self._run(due, owned, last=False)
 
     def publish_last(self, owned: Mapping[int, Partition]) -> None:
-        """Publish all that is out of date, due or not, and wait for what no checkpoint waits for."""
-        if not self.active:
-            return
-        self._count_partitions()
-        self._run(self._outdated(self._offsets(owned)), owned, last=True)
+        """Publish all that is out of date, due or not."""
+        if self.active:
+            self._count_partitions()
+            self._run(self._outdated(self._offsets(owned)), owned, last=True)
+
+    def confirm(self) -> None:
+        """Wait for the optional topics, as no checkpoint does. What they miss, the next publisher sends again."""
         for outlet in self._optional:
             outlet.confirm(self._clock())
 

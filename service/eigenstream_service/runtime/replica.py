@@ -173,6 +173,7 @@ class Replica:
         self._guard.settle()
         self._publisher.publish_last(self._owned.partitions)
         self._checkpointer.save_all(self._owned)
+        self._publisher.confirm()
         if self._settings.fail_on_drift:
             starts = self._owned.starts
             self.drifted = any(
@@ -214,6 +215,7 @@ class Replica:
             if self._stopping.is_set():
                 self._publisher.publish_last(self._owned.partitions)
             self._checkpointer.save_all(self._owned)
+            self._publisher.confirm()
         except UnavailableError as error:
             log.warning(f"Could not checkpoint before {event}: {error}")
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import numpy as np
 
 from eigenstream_service.errors import UnavailableError
-from eigenstream_service.kafka import Assigned, Cluster, Fetched, OutOfRange, Oversized
+from eigenstream_service.kafka import Assigned, Cluster, Fetched, MissingTopicError, OutOfRange, Oversized
 from eigenstream_service.pipeline.guard import Survey, Tally
 from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.pipeline.view import Progress
@@ -92,5 +92,5 @@ def survey(settings: RunSettings, cluster: Cluster, store: StateStore, owned: Ma
         positions = {number: (owned.get(number) or progress).next_offset for number, progress in saved.items()}
         accepted = sum(Tally.of(progress).accepted for progress in saved.values())
         return Survey(accepted, estimate_unread(settings, cluster, store.make_partition, positions))
-    except UnavailableError:
+    except (UnavailableError, MissingTopicError):
         return None

@@ -70,7 +70,7 @@ def test_a_dead_letter_that_cannot_be_written_is_never_checkpointed_past(broker)
 @pytest.mark.parametrize("missing", ["broker", "topic"])
 def test_a_missing_broker_or_topic_is_one_line_and_status_2(broker, missing):
     address = broker.bootstrap if missing == "topic" else f"127.0.0.1:{free_ports(1)[0]}"
-    done = eigenstream("run", "--bootstrap-server", address, "--topic", "no-such-topic")
+    done = eigenstream("run", "--bootstrap-server", address, "--topic", "no-such-topic", "-Xbootstrap.timeout.ms=2000")
     assert done.returncode == 2
     [line] = done.stderr.splitlines()
     assert ("no-such-topic" if missing == "topic" else address) in line
