@@ -28,8 +28,24 @@ def slowness(f: Any, lane: int) -> Any:
     return max(F(1) - f.jitter[lane] * F(1 / JUMP_VARIANCE), F(0)) * f.varies[lane]
 
 
+@kernel(**INNER)
+def _unproven(f: Any, lane: int) -> Any:
+    """1 while a feature has turned fewer than about twenty times, and falling as it turns more."""
+    return min(F(400) / (f.rows[lane] * f.jitter[lane] + F(1e-6)), F(1))
+
+
+@kernel(**INNER)
+def _is_spiky(f: Any, lane: int) -> Any:
+    return f.reach[lane] * f.reach[lane] > F(limits.SPIKY**2) * f.jitter[lane]
+
+
+@kernel(**INNER)
+def _is_restless(f: Any, lane: int, temper: int) -> Any:
+    return (temper == at.RESTLESS) | ((temper == at.SLOW) & _is_spiky(f, lane))
+
+
 @kernel(**ENTRY)
-def derive_limits(f: Any, strictness: float) -> None:
+def derive_limits(f: Any, strictness: float, temper: int) -> None:
     """Work out what the tests on each record need from the baseline of the feature tile `f`."""
     for lane in range(LANES):
         rows, reach, slow = f.rows[lane], f.reach[lane], slowness(f, lane)
@@ -37,7 +53,18 @@ def derive_limits(f: Any, strictness: float) -> None:
         usual = min(F(limits.JUMP_LIMIT) + F(5) * slow, F(limits.SLOW_JUMP_LIMIT)) * sd
         # A short baseline may understate the spread, and a slow feature beats its record for several records running.
         limit = max(usual * (F(1) + F(32) / max(rows, F(1))), reach * (F(1) + F(0.5) * slow))
-        f.jump_limit[lane] = F(strictness) * max(limit, F(1e-3)) if f.stage[lane] > F(SETTLED) else F(np.inf)
+        armed = (f.stage[lane] > F(SETTLED)) & ((f.varies[lane] > F(0)) | (temper != at.RESTLESS))
+        f.jump_limit[lane] = (
+            F(strictness)
+            * (F(2) if _is_restless(f, lane, temper) else F(1))
+            * max(limit, F(1e-3), F(1) - f.varies[lane])
+            if armed
+            else F(np.inf)
+        )
+        # A short baseline may have understated the slow variance.
+        swing = np.sqrt(F(JUMP_VARIANCE - 1) + slow * (F(1) + _unproven(f, lane)) + F(8) / max(rows, F(1)))
+        watched = armed & (f.varies[lane] > F(0)) & (not _is_restless(f, lane, temper))
+        f.average_limit[lane] = F(strictness * limits.AVERAGE_LIMIT) * swing if watched else F(np.inf)
         spike = reach * F(1 / limits.TAIL)
         f.level_weight[lane] = F(1) / max(F(1), spike) if settled else F(0)
         f.jump_weight[lane] = F(1) / max(sd, spike, F(1e-3)) if settled else F(0)
@@ -47,24 +74,33 @@ def derive_limits(f: Any, strictness: float) -> None:
 
 
 @kernel(**INNER)
-def _observe(f: Any, presence: Any, statistic: int, o: Any) -> None:
+def _observe(f: Any, presence: Any, statistic: int, temper: int, o: Any) -> None:
     """Fill `o` with one statistic of the block. `presence` is the CUSUM tile of the missing shares."""
     zero, one = F(0), F(1)
     # The variance of one record's contribution, were it normal, and the range of that contribution.
-    variance = F(1.0 if statistic == at.LEVEL else 0.2 if statistic == at.SHAPE else 0.4)
+    variance = F(1.0 if statistic == at.LEVEL else 0.2 if statistic == at.SHAPE else 0.3)
     bounded = (statistic == at.SHAPE) | (statistic == at.REPEAT)
+    largest = F(1.0 if bounded else limits.SPREAD_CLIP if statistic == at.SPREAD else limits.LEVEL_CLIP)
     for lane in range(LANES):
         seen, rows, slow = f.seen[lane], max(f.rows[lane], one), slowness(f, lane)
         usual = max(F(BLOCK) * (one - presence.mean[lane]), one)
-        size = one if bounded else min(max(f.reach[lane], F(4)), F(limits.LEVEL_CLIP))
+        size = min(max(f.reach[lane], F(4)), largest)
         # Fewer values than usual make a noisier mean. The missing share reports that, and the rest stand aside.
         judged = (f.stage[lane] >= F(SETTLED)) & (seen > F(0.25) * usual)
         o.value[lane] = f.totals[statistic, lane] / seen if judged else F(np.nan)
         o.grain[lane] = size / min(usual, max(seen, one))
+        o.noise[lane] = zero if statistic == at.RELATION else variance * f.varies[lane] / usual
         # Slow features agree by chance until the baseline has seen each of them turn many times.
-        unproven = min(F(400) / (rows * f.jitter[lane] + F(1e-6)), one) if statistic == at.RELATION else one
-        o.wander[lane] = zero if statistic == at.REPEAT else slow * slow * slow * variance * unproven
-        o.margin[lane] = zero if statistic == at.REPEAT else F(3) / np.sqrt(rows)
+        doubt = _unproven(f, lane) if statistic == at.RELATION else one + F(2) * _unproven(f, lane)
+        o.wander[lane] = zero if statistic == at.REPEAT else variance * max(slow * slow * slow, f.swing[lane]) * doubt
+        shift = F(limits.RESTLESS_SHIFT) + f.reach[lane] if f.varies[lane] > zero else F(2 * limits.LEVEL_CLIP)
+        o.margin[lane] = (
+            (F(0.9) if statistic == at.REPEAT else shift)
+            if _is_restless(f, lane, temper)
+            else zero
+            if statistic == at.REPEAT
+            else F(3) / np.sqrt(rows)
+        )
 
 
 @kernel(**INNER)
@@ -73,8 +109,7 @@ def _bound_share(c: Any, o: Any) -> None:
     for lane in range(LANES):
         mean, variance = c.mean[lane], c.variance[lane]
         slow = max(F(1) - F(2) * mean * (F(1) - mean) * o.grain[lane] / (variance + F(1e-12)), F(0))
-        o.wander[lane] = slow * slow * slow * variance
-        o.margin[lane] = F(0)
+        o.noise[lane], o.wander[lane] = mean * (F(1) - mean) * o.grain[lane], slow * slow * slow * variance
 
 
 @kernel(**INNER)
@@ -133,8 +168,8 @@ def _learn(f: Any, calm: Any, fade: float) -> None:
 
         # The limits rest on the second largest jump, so that no single record sets them.
         largest, decay = f.largest_jump[lane], F(fade * (1 - BLOCK / limits.MEMORY))
-        reach = zero if young else max(f.reach[lane] * decay, min(largest, f.peak[lane]))
-        peak = zero if young else max(f.peak[lane] * decay, largest)
+        reach = f.reach[lane] if young else max(f.reach[lane] * decay, min(largest, f.peak[lane]))
+        peak = f.peak[lane] if young else max(f.peak[lane] * decay, largest)
         # The unclipped moments are only reported. They leave out a block whose jump is far beyond any before.
         ordinary = (not young) & (largest <= F(2) * max(reach, F(limits.CLIP)))
         weight = min(f.recent_count[lane] * rate, one) if ordinary else zero
@@ -167,6 +202,7 @@ def _learn(f: Any, calm: Any, fade: float) -> None:
         f.peak[lane] = peak * ratio if learns else f.peak[lane]
         f.mean[lane] = (mean - shift) * ratio if learns else f.mean[lane]
         f.variance[lane] = (max(full, zero) * ratio * ratio if varies else zero) if learns else f.variance[lane]
+        f.swing[lane] *= decay if learns else one
         f.rows[lane] = rows if learns else f.rows[lane]
         ready = F(SETTLED + 1) if rows >= F(limits.ARMED) else min(stage + one, F(SETTLED))
         f.stage[lane] = ready if learns else stage
@@ -182,7 +218,8 @@ def _clear(f: Any, calm: Any, learning: bool) -> None:
         f.clipped_sum[lane] = f.clipped_sum[lane] if collecting else zero
         f.clipped_squares[lane] = f.clipped_squares[lane] if collecting else zero
         f.jump_squares[lane] = f.jump_squares[lane] if collecting else zero
-        f.seen[lane] = f.largest_jump[lane] = zero
+        f.seen[lane] = zero
+        f.largest_jump[lane] = zero if calm.value[lane] > zero else f.largest_jump[lane]
         # Halving keeps the sums of an endless episode within float32's digits.
         kept = zero if calm.value[lane] > zero else F(0.5) if f.recent_count[lane] > F(limits.MEMORY) else F(1)
         f.recent_sum[lane] *= kept
@@ -238,7 +275,7 @@ def close_block(
     fade = 2.0 ** (-elapsed / stream.half_life) if stream.half_life > 0 and mode == OWN_PAST else 1.0
     s.block_time = time
     learning = (mode == OWN_PAST) & (age == 0)
-    alarms = hot = most = width = 0
+    alarms = hot = most = width = spiky = 0
     slow_sum = shift_sum = weight_sum = 0.0
 
     for tile in range(len(features)):
@@ -248,9 +285,9 @@ def close_block(
             if statistic == at.MISSING:
                 for lane in range(LANES):
                     o.value[lane] = F(1) - f.seen[lane] * F(1 / BLOCK) if f.stage[lane] > F(0) else F(np.nan)
-                    o.grain[lane] = F(1 / BLOCK)
+                    o.grain[lane], o.margin[lane] = F(1 / BLOCK), F(0)
             else:
-                _observe(f, cusums[first + at.MISSING], statistic, o)
+                _observe(f, cusums[first + at.MISSING], statistic, s.temper, o)
             if statistic >= at.REPEAT:
                 _bound_share(c, o)
             advance(c, o, (statistic == at.RELATION) | (statistic == at.REPEAT), mode, age, fade, strictness)
@@ -263,10 +300,11 @@ def close_block(
                 slow = slowness(f, lane)
                 width += 1
                 slow_sum += slow
-                alarms += f.far[lane] >= F(limits.FAR_RECORDS)
+                spiky += _is_spiky(f, lane)
+                alarms += (f.far[lane] >= F(limits.FAR_RECORDS)) | (abs(f.average[lane]) > f.average_limit[lane])
                 if f.seen[lane] > F(0):
-                    weight = (F(1) - slow) ** 2 * f.seen[lane]
-                    shift_sum += weight * min(level.previous[lane] ** 2, F(1))
+                    weight, error = (F(1) - slow) ** 2, F(1) / f.seen[lane] + F(1) / f.rows[lane]
+                    shift_sum += weight * min(level.previous[lane] ** 2 / (F(BLOCK) * error), F(1))
                     weight_sum += weight
         for lane in range(LANES):
             f.collected[lane] += f.seen[lane]
@@ -279,7 +317,7 @@ def close_block(
         _file_histograms(f, o, learning | (mode == CALIBRATING))
         if learning:
             _learn(f, o, fade)
-            derive_limits(f, strictness)
+            derive_limits(f, strictness, s.temper)
         _clear(f, o, learning)
 
     for tile in range(len(shares) + 1):
@@ -288,7 +326,7 @@ def close_block(
             present = F(BLOCK - counts[field, at.ABSENT])
             for lane in range(LANES):
                 o.value[lane] = F(counts[field, first + lane]) / present
-                o.grain[lane] = F(1) / max(present, F(1))
+                o.grain[lane], o.margin[lane] = F(1) / max(present, F(1)), F(0)
             if first == 0:
                 begun = present > 0 or c.count[at.ABSENT] > 0
                 o.value[at.ABSENT] = F(1) - present * F(1 / BLOCK) if begun else F(np.nan)
@@ -297,12 +335,20 @@ def close_block(
         else:
             c = joint
             for lane in range(LANES):
-                o.value[lane], o.grain[lane], o.wander[lane], o.margin[lane] = F(np.nan), F(1), F(0), F(0)
+                o.value[lane], o.grain[lane], o.wander[lane], o.margin[lane] = (
+                    F(np.nan),
+                    F(1),
+                    F(0),
+                    F(s.temper == at.RESTLESS),
+                )
+                o.noise[lane] = F(0)
             # Fewer features than fill a tile are as well served by their own tests.
-            if width >= LANES and weight_sum > BLOCK:
+            if width >= LANES and weight_sum > 1:
                 o.value[0] = shift_sum / weight_sum
                 # A sum of squares is skewed as if it came in steps of twice its variance over its mean.
-                o.grain[0] = max(2 * c.variance[0] / max(c.mean[0], 1e-6), 1e-4)
+                o.grain[0] = max(2 * c.variance[0] / max(c.mean[0], 1e-6), 2 * c.mean[0] / weight_sum, 1e-4)
+                o.noise[0] = 2 * c.mean[0] ** 2 / weight_sum
+                o.margin[0] += c.mean[0] / 10
         advance(c, o, tile == len(shares), mode, age, fade, strictness)
         found = _tally(c)
         alarms, hot, most = alarms + found[0], hot + found[1], max(most, found[2])
@@ -316,6 +362,10 @@ def close_block(
         joint.count[0] = joint.evidence[0] = joint.run[0] = joint.run_sum[0] = joint.run_squares[0] = F(0)
         joint.mean[0] = joint.variance[0] = joint.step[0] = F(0)
     s.width, s.slowness = width, slow_sum / max(width, 1)
+    if s.slowness <= limits.SLOW_SERIES:
+        s.temper = at.INDEPENDENT
+    else:
+        s.temper = at.RESTLESS if spiky >= max(2, limits.RESTLESS_SHARE * width) else at.SLOW
     s.values += BLOCK * width
     if learning | (mode == CALIBRATING):
         _set_score_limit(s, fade, strictness)

@@ -17,6 +17,8 @@ from eigenstream.drift.scan import LARGEST_Z
 
 _SMALL = 0.15
 """A mean or a standard deviation that moves by less than this many standard deviations is not what changed."""
+_NEARLY = 0.6
+"""The evidence of a test that is a block or so from its alarm."""
 _LARGEST_SCORE = 1e6
 _SHOWN_VALUES = 16
 _EDGES = (np.arange(1, BINS) - BINS // 2) / 2
@@ -32,15 +34,24 @@ class Evidence:
         self._series = baselines.series[slot]
         self._fields: dict[str, Floats] = {}
         self.sizes = np.abs(baselines.statistic("evidence", slot))
-        self.far = self._feature("far") >= FAR_RECORDS
+        self.far = (self._feature("far") >= FAR_RECORDS) | (
+            np.abs(self._feature("average")) > self._feature("average_limit")
+        )
 
     def changes(self, relations: Relations, culprits: Sequence[int]) -> list[Change]:
         """Every change that is in alarm now. `culprits` are the columns that the vector test blames."""
         alarmed = self._alarmed
         own = np.delete(alarmed, at.RELATION, axis=0).any(axis=0) | self.far
-        own[list(culprits)] = True
-        suspect = own | (np.delete(self.sizes, at.RELATION, axis=0).max(axis=0) >= 2 * SUSPECT)
-        loose = _loose(relations, alarmed[at.RELATION], self.sizes[at.RELATION], suspect)
+        if not alarmed.any():
+            own[list(culprits)] = True
+        suspect = own | (np.delete(self.sizes, at.RELATION, axis=0).max(axis=0) >= _NEARLY)
+        loose = _loose(
+            relations,
+            alarmed[at.RELATION],
+            self.sizes[at.RELATION],
+            np.diff(self._statistics[:, at.RELATION], axis=0)[0],
+            suspect,
+        )
         # A relation may alarm a block before the feature's own test, which says better what happened.
         own[loose] = suspect[loose]
         columns = np.flatnonzero(own)
@@ -233,23 +244,29 @@ def _share_effect(before: Floats, after: Floats) -> Floats:
     return effect
 
 
-def _loose(relations: Relations, broken: NDArray[np.bool_], sizes: Floats, suspect: NDArray[np.bool_]) -> list[int]:
+def _loose(
+    relations: Relations, broken: NDArray[np.bool_], sizes: Floats, growth: Floats, suspect: NDArray[np.bool_]
+) -> list[int]:
     """The fewest columns to blame for the broken relations, each of which is a column and its partners."""
     members = np.vstack(
         [np.arange(len(broken)), np.where(relations.slopes != 0, relations.partners, np.arange(len(broken)))]
     )
     members = members.astype(np.intp)
     blamed = np.unique(members[:, broken][suspect[members[:, broken]]]).tolist()
-    broken = broken & ~suspect[members].any(axis=0)
+    unexplained = ~suspect[members].any(axis=0)
+    broken, failing = broken & unexplained, (sizes >= _NEARLY) & unexplained
     # A column that takes part in relations which still hold is less likely to be at fault.
     intact = np.bincount(members[:, (sizes < SUSPECT) & relations.slopes.any(axis=0)].ravel(), minlength=len(broken))
     while broken.any() and len(blamed) < MAX_CHANGES:
         involved = np.zeros(len(broken))
-        for column in np.flatnonzero(broken):
+        for column in np.flatnonzero(failing):
             involved[np.unique(members[:, column])] += 1
-        merit = np.where(involved > 0, involved - np.minimum(intact, 1) + sizes / 2, -np.inf)
+        merit = np.where(
+            np.isin(members[0], members[:, broken]), involved - np.minimum(intact, 1) + 2 * growth.clip(0, 1), -np.inf
+        )
         # Where two features have only each other, nothing tells which has come loose, and both are named.
-        worst = np.flatnonzero(merit == merit.max())
+        worst = np.flatnonzero(merit >= merit.max() - 1e-3)
         blamed += worst.tolist()
-        broken &= ~np.isin(members, worst).any(axis=0)
+        left = ~np.isin(members, worst).any(axis=0)
+        broken, failing = broken & left, failing & left
     return [int(column) for column in blamed]

@@ -37,7 +37,9 @@ def advance(c: Any, o: Any, rising_only: bool, mode: int, age: int, fade: float,
         error = np.sqrt(share)
 
         # A short baseline may have understated the variance, or have missed a rare value altogether.
-        noise = variance * (one + F(40) * share) + grain * grain * (F(1 / 16) + F(4) * share)
+        noise = max(variance, o.noise[lane] * min(F(32) * share, one)) * (one + F(25) * share) + grain * grain * (
+            F(1 / 16) + F(4) * share
+        )
         # Slow variance is the covariance of successive blocks, less what chance gives. It grows as a baseline ages.
         slow = max(variance - step - F(2.5) * error * variance, o.wander[lane]) * (one + stale * share)
         sd = np.sqrt(noise)

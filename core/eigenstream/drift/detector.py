@@ -12,6 +12,7 @@ from eigenstream.arrays import frozen
 from eigenstream.drift import layout as at
 from eigenstream.drift import limits
 from eigenstream.drift.baselines import Baselines
+from eigenstream.drift.blocks import derive_limits
 from eigenstream.drift.categories import Categories
 from eigenstream.drift.changes import Evidence
 from eigenstream.drift.episodes import MAX_HISTOGRAMS, Change, Episode, Outcome, Place, combined
@@ -180,7 +181,7 @@ class Detector:
             changed = self.relations.fit(int(stream["sampled"]), min(self.options.rank, at.RANK))
             self.baselines.restart_statistic(slots, changed, at.RELATION)
             stream["fitted"] = 1
-        width, turn = np.count_nonzero(self.baselines.features["rows"].any(axis=0)), int(stream["turn"])
+        width, turn = int(np.count_nonzero(self.baselines.features["rows"].any(axis=0))), int(stream["turn"])
         stream["next_fit"] = turn + min(2 * turn if width > _WIDE else max(turn // 2, _FIRST_FIT), _LONGEST_WAIT)
         stream["sampled"] = min(stream["sampled"], self.relations.make_room(width, int(stream["next_fit"])))
         self.screening.make_room(width)
@@ -257,7 +258,9 @@ class Detector:
         if events & (at.RECOVERED | at.LASTED):
             episode = self.history.changed.pop(slot)
             self.history.end(episode, "accepted" if events & at.LASTED else "recovered", self._last_off(slot))
-            if events & at.LASTED:
+            if self._is_cycle(slot, episode):
+                self._absorb(slot)
+            elif events & at.LASTED:
                 self._accept(slot)
             self.baselines.drop_evidence(slot)
         if events & at.OVERDUE:
@@ -271,13 +274,13 @@ class Detector:
 
     def _open(self, slot: int, now: Place, sudden: bool) -> None:
         first = self.evidence(slot).onset()
-        if len(self._screen()):
-            # The alarm may have been for a marker or a counter. If it was not, it comes again.
-            self.baselines.drop_evidence(slot)
-            return
         if sudden:
             self._recall_only_last_record(slot)
-        self._keep(slot, self.history.begin(slot, self.keys[slot], first, now, self._changes(slot)))
+        if len(self._screen()) or not (changes := self._changes(slot)):
+            # The alarm may have been for a marker or a counter. If it was not, it comes again.
+            self.baselines.drop_evidence(slot)
+        else:
+            self._keep(slot, self.history.begin(slot, self.keys[slot], first, now, changes))
 
     def _recall_only_last_record(self, slot: int) -> None:
         """What is told of a sudden change must not be watered down by the records just before it."""
@@ -302,6 +305,8 @@ class Detector:
         self.history.changed[slot] = episode
         series, stream = self.baselines.series[slot], self.stream
         series["score"], series["next_review"] = episode.score, max(2 * series["age"], limits.FAR_RECORDS)
+        if series["age"] <= BLOCK:
+            series["first_score"] = episode.score
         stretch = (stream["turn"] - 1) >> stream["trace_shift"]
         stream["trace_score"][stretch] = max(stream["trace_score"][stretch], episode.score)
 
@@ -309,13 +314,50 @@ class Detector:
         series = self.baselines.series[slot]
         return Place(int(series["hot_offset"]), float(series["hot_time"]))
 
+    def _is_cycle(self, slot: int, episode: Episode) -> bool:
+        """Whether an episode that has just ended is better taken for a part of a cycle that the baseline had not seen.
+
+        It must have lasted a third as long as the baseline, and either have built up gradually or be a recurrence.
+        """
+        series = self.baselines.series[slot]
+        if 3 * series["age"] < min(self.baselines.features["rows"][slot].max(), 3 * limits.ACCEPT_AFTER):
+            return False
+        if (
+            self.has_reference
+            or series["temper"] == at.RESTLESS
+            or episode.changes[0].kind not in ("level", "spread", "distribution", "joint", "relation")
+        ):
+            return False
+        earlier = [each for each in self.history.ended[:-1] if each.key == episode.key]
+        same = [each.outcome for each in earlier if {*episode.features[:1]} & {*each.features}]
+        return episode.score - 1 > 1.5 * (series["first_score"] - 1) or len(same) + same.count("accepted") >= 2
+
+    def _absorb(self, slot: int) -> None:
+        baselines = self.baselines
+        baselines.absorb(
+            slot, np.flatnonzero((baselines.feature("rows", slot) > 0) & (baselines.feature("recent_count", slot) > 0))
+        )
+        for tile in baselines.features[slot]:
+            derive_limits(tile, float(self.stream["strictness"]), int(baselines.series["temper"][slot]))
+        self._forget_whole(slot)
+
     def _accept(self, slot: int) -> None:
         """Let whatever has changed learn a new baseline. The other features keep theirs, and stay watched."""
         baselines, evidence = self.baselines, self.evidence(slot)
         moved = (np.delete(evidence.sizes, at.RELATION, axis=0) >= limits.SUSPECT).any(axis=0) | evidence.far
-        baselines.restart_features(slot, np.flatnonzero(moved))
+        columns = np.flatnonzero(moved)
+        reach = (baselines.feature("reach", slot) / baselines.feature("inverse_unit", slot))[columns]
+        baselines.restart_features(slot, columns)
+        if baselines.series["temper"][slot] != at.INDEPENDENT:
+            for name in ("reach", "peak"):
+                baselines.features[name][slot, columns // LANES, columns % LANES] = np.minimum(reach, 1e30)
         related = moved[self.relations.partners].any(axis=0) | (evidence.sizes[at.RELATION] >= limits.SUSPECT)
         baselines.restart_statistic(slot, np.flatnonzero(related), at.RELATION)
+        self._forget_whole(slot)
+
+    def _forget_whole(self, slot: int) -> None:
+        """Restart the tests on the whole vector, and on the categories that have changed."""
+        baselines = self.baselines
         for field in np.flatnonzero((np.abs(baselines.share("evidence", slot)) >= limits.SUSPECT).any(axis=1)):
             baselines.restart_category(slot, int(field))
         baselines.joints[slot] = 0

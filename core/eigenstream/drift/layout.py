@@ -47,7 +47,7 @@ FEATURE = np.dtype(
     [
         *_vectors("f8", "centre inverse_unit previous"),
         # The running average of z, and the jump test: a jump is z less that average.
-        *_vectors("f4", "average jump_limit far far_age"),
+        *_vectors("f4", "average jump_limit average_limit far far_age"),
         # The size past which z is clipped before it is learnt, and what scales z and jumps for the vector test.
         *_vectors("f4", "clip level_weight jump_weight"),
         # Sums over the block so far.
@@ -57,7 +57,8 @@ FEATURE = np.dtype(
         *_vectors("f4", "recent_sum recent_squares recent_count"),
         ("recent_bins", "u1", (BINS, LANES)),
         # The baseline. `varies` is 0 for a constant, `peak` is the largest jump and `reach` the second largest.
-        *_vectors("f4", "rows stage collected varies jitter peak reach mean variance"),
+        # `swing` is slow variance that an episode has shown, and `mean` and `variance` are not clipped.
+        *_vectors("f4", "rows stage collected varies jitter peak reach swing mean variance"),
         ("lately_bins", "u1", (BINS, LANES)),
         ("usual_bins", "u2", (BINS, LANES)),
     ]
@@ -72,20 +73,24 @@ CUSUM = np.dtype(
     ]
 )
 
-OBSERVATION = np.dtype(_vectors("f4", "value grain wander margin"))
-"""One block's statistic, or NaN; the most that one record adds to it; and the least slow variance and allowance."""
+OBSERVATION = np.dtype(_vectors("f4", "value grain noise wander margin"))
+"""One block's statistic, or NaN; the most that one record adds to it; and the least variance, slow variance and
+allowance."""
 
 ROW = np.dtype([*_vectors("f8", "value"), *_vectors("f4", "z level jump")])
 """The record in hand. `level` and `jump` are its vector, in which large values are compressed."""
 
 SERIES = np.dtype(
     [
-        *((name, "i8") for name in ("rows", "values", "last_offset", "last_turn", "patience", "silent", "streak")),
+        *(
+            (name, "i8")
+            for name in ("rows", "values", "last_offset", "last_turn", "patience", "silent", "streak", "temper")
+        ),
         *((name, "f8") for name in ("last_time", "returns", "gap", "gap_variance", "gap_seconds")),
         *((name, "f8") for name in ("width", "slowness", "usual_score", "score_limit", "scored", "nearness")),
         # The open episode. `age` counts its records and is 0 if there is none; the last that was off is `hot`.
         *((name, "i8") for name in ("age", "next_review", "flagged", "hot_row", "hot_offset")),
-        *((name, "f8") for name in ("hot_time", "score", "block_time")),
+        *((name, "f8") for name in ("hot_time", "score", "first_score", "block_time")),
         ("scores", "f4", (SCORE_BINS,)),
         # Where the latest blocks ended, and every sixteenth before them, to place the start of a change.
         ("mark_rows", "i8", (2 * MARKS,)),
@@ -105,6 +110,9 @@ STREAM = np.dtype(
     ]
 )
 """What all series share. `turn` counts the records of them all."""
+
+INDEPENDENT, SLOW, RESTLESS = range(3)
+"""The tempers of a series. `limits` says how they are told apart."""
 
 OWN_PAST, CALIBRATING, REFERENCE = range(3)
 """The modes: learn and test; learn limits from a reference without testing; test without learning."""

@@ -113,7 +113,7 @@ class Relations:
         gain = partial * partial / room
         gain[each, rows] = gain[each, a] = 0.0
         b = np.argmax(gain, axis=1)
-        helps = gain[each, b] > _LEAST_GAIN * left
+        helps = gain[each, b] > _LEAST_GAIN / 3 * left
         slope_b = helps * partial[each, b] / room[each, b]
         slope_a, left = slope_a - slope_b * overlap[each, b], left - helps * gain[each, b]
 

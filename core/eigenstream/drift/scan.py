@@ -35,13 +35,16 @@ def _take(f: Any, r: Any) -> int:
         far = f.far[lane]
         far = min(far + one, F(limits.FAR_RECORDS)) if beyond else max(far - F(1 / limits.FAR_RECORDS), zero)
         fails = far >= F(limits.FAR_RECORDS)
-        failed = np.int32(failed + fails)
         f.far[lane] = far
-        f.far_age[lane] = f.far_age[lane] + one if far > zero else zero
         # The average waits where the feature was, so that a step stays a jump until it has been told.
         waits = beyond & ((not fails) | (abs(z) > F(limits.ORDINARY)))
         clipped_jump = min(max(jump, -clip), clip)
-        f.average[lane] = average if waits else average + F(limits.AVERAGE_WEIGHT) * clipped_jump
+        step = F(limits.AVERAGE_WEIGHT) * min(max(jump, F(-limits.AVERAGE_STEP)), F(limits.AVERAGE_STEP))
+        f.average[lane] = average = average if waits else average + step
+        limit = f.average_limit[lane]
+        strays = (abs(average) > limit) & (z * average > F(0.5) * limit * limit)
+        failed = np.int32(failed + (fails | strays))
+        f.far_age[lane] = f.far_age[lane] + one if (far > zero) | (F(4) * abs(average) > limit) else zero
 
         clipped = min(max(z, -clip), clip)
         f.seen[lane] += counted
@@ -55,7 +58,7 @@ def _take(f: Any, r: Any) -> int:
         level = min(max(z, F(-limits.LEVEL_CLIP)), F(limits.LEVEL_CLIP))
         f.totals[at.LEVEL, lane] += level
         f.totals[at.SHAPE, lane] += min(max(z, F(-0.5)), F(0.5))
-        f.totals[at.SPREAD, lane] += abs(level)
+        f.totals[at.SPREAD, lane] += min(abs(z), F(limits.SPREAD_CLIP))
         f.totals[at.REPEAT, lane] += one if x == f.previous[lane] else zero
         f.previous[lane] = x if present else f.previous[lane]
         r.z[lane], r.level[lane], r.jump[lane] = level, z, jump
@@ -166,6 +169,14 @@ def is_overdue(s: Any, turn: int, time: float) -> bool:
 
 
 @kernel(**INNER)
+def _lasting(s: Any) -> float:
+    """The age at which a change is accepted. A short past has less claim to be the normal."""
+    before = s.rows - s.age
+    calm = max(min(limits.ACCEPT_AFTER, 4 * before), before / limits.ACCEPT_SHARE)
+    return float(limits.ACCEPT_SOONEST if s.temper == at.RESTLESS else calm)
+
+
+@kernel(**INNER)
 def _trace(stream: Any, offset: int) -> int:
     """The stretch of the trace that the next record falls in. When all are used, neighbours are joined."""
     if stream.turn >> stream.trace_shift == TRACE_LENGTH:
@@ -230,14 +241,17 @@ def scan(records: Any, start: int, stop: int, state: Any, columns: Any, model: A
             score = _vector_score(own, row, precision, loadings, work, False) / s.width
             over = mode != CALIBRATING and 0 < s.score_limit < score
             s.streak = s.streak + 1 if over else 0
-            odd = s.streak >= limits.INDEPENDENT_RECORDS or (over and s.age > 0)
-            if over and not odd and s.slowness > limits.SLOW_SERIES:
+            odd = s.streak >= limits.INDEPENDENT_RECORDS
+            if (odd and s.temper == at.SLOW) or (over and s.temper == at.RESTLESS):
                 # One feature alone may be an outlier, and is left to the jump test.
-                odd = score - _vector_score(own, row, precision, loadings, work, True) / s.width > s.usual_score
+                rest = score - _vector_score(own, row, precision, loadings, work, True) / s.width
+                odd = rest * rest > s.usual_score * s.score_limit
             stream.vector_score = score if odd else 0.0
-            if mode == CALIBRATING or (mode == OWN_PAST and s.age == 0 and not odd):
+            if mode == CALIBRATING or (
+                mode == OWN_PAST and ((s.age == 0 and not odd) or (s.temper == at.RESTLESS and s.age < limits.BRIEF))
+            ):
                 _offer(stream, own, row, sample)
-                if stream.fitted:
+                if stream.fitted and not odd:
                     s.scores[min(max((F(score).view(np.int32) >> 20) - 119 * 8, 0), at.SCORE_BINS - 1)] += F(1)
                     s.scored += 1
 
@@ -260,7 +274,7 @@ def scan(records: Any, start: int, stop: int, state: Any, columns: Any, model: A
                 events |= at.REVIEW
             elif s.age > 0 and not hot and alarms == 0 and s.rows - s.hot_row >= limits.CALM_RECORDS:
                 # A block test that is gathering evidence may be about to show that the change goes on.
-                waited = s.rows - s.hot_row > limits.LEAST_BLOCKS * BLOCK
+                waited = s.rows - s.hot_row > limits.ARMED
                 events |= at.RECOVERED if most < 1000 * limits.SUSPECT or waited else 0
             s.flagged = alarms
             block = s.rows // BLOCK
@@ -273,7 +287,7 @@ def scan(records: Any, start: int, stop: int, state: Any, columns: Any, model: A
             stream.trace_score[stretch] = max(stream.trace_score[stretch], F(s.score))
             if s.age >= s.next_review:
                 events |= at.REVIEW
-            if mode == OWN_PAST and s.age >= max(limits.ACCEPT_AFTER, s.rows // limits.ACCEPT_SHARE):
+            if mode == OWN_PAST and s.age >= _lasting(s):
                 events |= at.LASTED
 
         if stream.turn >= stream.next_sweep:

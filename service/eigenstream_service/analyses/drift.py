@@ -31,6 +31,8 @@ class DriftAnalysis(Analysis[Episode]):
     def __init__(self, settings: PipelineSettings, generation: int = 0) -> None:
         super().__init__(settings, generation)
         self._published: dict[str, tuple[object, ...]] = {}
+        # Episodes that were open at a reset. Nothing will end them, so they are withdrawn.
+        self._abandoned: list[str] = []
         self._alarms: dict[tuple[str | None, str, int], str] = {}
 
     @classmethod
@@ -41,6 +43,8 @@ class DriftAnalysis(Analysis[Episode]):
         for message in published.values():
             if message.generation == self.generation:
                 self._note(message)
+            elif message.generation < self.generation and message.outcome == "open":
+                self._abandoned.append(message.id)
 
     def messages(self, stream: MergedStream) -> Mapping[str, Episode | None]:
         current = {each.id(self.generation): each for each in stream.once(_joined)}
@@ -57,6 +61,7 @@ class DriftAnalysis(Analysis[Episode]):
         if len(self._published) > 2 * len(current):
             self._published = {id_: news for id_, news in self._published.items() if id_ in current}
             self._alarms = {alarm: id_ for alarm, id_ in self._alarms.items() if id_ in current}
+        withdrawn, self._abandoned = withdrawn + self._abandoned, []
         return dict.fromkeys(withdrawn) | {message.id: message for message in changed}
 
     def _note(self, message: Episode) -> None:
