@@ -106,13 +106,15 @@ class Partition:
         """The partition as if its stream ended here: rows that are held back and unfinished blocks count too."""
         held: Sequence[Rows] = ()
         views: dict[type[Stage[Any]], Any] = {}
+        ignored = dict(self.decoder.ignored)
         for step in self._steps:
             views[type(step)] = step.view(held)
+            ignored |= step.ignored(views[type(step)])
             held = [rows for rows in step.held(held) if len(rows)]
         views |= {type(part): part.view(held) for part in self._parts}
         undecided = Counter(rejection.reason.value for rejection in self.decoder.undecided())
         progress = replace(self.progress, dead_letters=self.progress.dead_letters + undecided)
-        return PartitionView(progress, dict(self.decoder.ignored), views)
+        return PartitionView(progress, ignored, views)
 
     def sections(self) -> dict[str, Section]:
         """The saved state of the decoder and of each stage that has any."""
@@ -124,6 +126,7 @@ class Partition:
         self._parts = [part(self._settings) for part in self._part_makers]
         self._stages: list[Stage[Any]] = [*self._steps, *self._parts]
         for stage in self._stages:
+            stage.unread = lambda: self.decoder.roles
             if saved := sections.get(stage.SECTION):
                 stage.restore(saved.data, saved.version)
             if self._reference and isinstance(stage, drift.DriftPart):

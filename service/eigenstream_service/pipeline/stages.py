@@ -5,7 +5,7 @@ was viewed, or on whether it was saved and restored between them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from eigenstream_service.rows import Rows
@@ -30,6 +30,8 @@ class Stage(ABC, Generic[View]):
 
     def __init__(self, settings: PipelineSettings) -> None:
         self.settings = settings
+        self.unread: Callable[[], Mapping[str, str]] = dict
+        """Gives the role of each field that has no column. It is only for the wording of errors."""
 
     @abstractmethod
     def view(self, held: Sequence[Rows]) -> View:
@@ -62,6 +64,10 @@ class Step(Stage[View]):
     @abstractmethod
     def held(self, upstream: Sequence[Rows]) -> Sequence[Rows]:
         """What it would still give if the stream ended after the rows `upstream`. This changes nothing."""
+
+    def ignored(self, view: View) -> Mapping[str, str]:
+        """The columns that it takes out of the rows, each with the reason."""
+        return {}
 
 
 class Part(Stage[View]):
