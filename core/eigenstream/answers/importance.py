@@ -72,8 +72,9 @@ class Ranking:
     def selection(self, count: int) -> Selection:
         """The same, with the share of the variance that they keep."""
         spectrum, directions = self._spectrum, clear_of_noise(self._spectrum, self._directions)
-        if spectrum.summary.config.classic:
-            values, vectors = spectrum.leading(self.n_components)
+        if spectrum.summary.config.classic or self.status == "warming_up":
+            # Neither has a noise floor.
+            values, vectors = spectrum.leading(max(self.n_components, 1))
             directions = Directions(values, vectors, values)
         return select_features(spectrum, self._covariance, directions, count)
 

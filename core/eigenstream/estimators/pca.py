@@ -189,8 +189,8 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
             check_scalar(count, "n_components", Integral, min_val=1, max_val=most)
         elif self.n_components is not None:
             check_scalar(self.n_components, "n_components", Real, min_val=0, max_val=1, include_boundaries="neither")
-        # A list, so that reading an attribute never rebinds one: scikit-learn checks for that.
-        self._latest: list[Projection] = []
+        # The axes last used. A list, so that reading an attribute never rebinds one: scikit-learn checks for that.
+        self._latest: list[Floats] = []
         return SummaryConfig(
             scaling=self.scaling,
             sketch_size=self.sketch_size,
@@ -201,16 +201,19 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
         )
 
     def _use(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._latest = snapshot, [Projection(snapshot.axes, snapshot.q_components)]
+        self._snapshot, self._published = snapshot, Projection(snapshot.axes, snapshot.q_components)
 
     def _saved(self) -> dict[str, ArrayLike]:
-        return {"snapshot": nested(self._snapshot.message)} if self._snapshot else super()._saved()
+        if self._snapshot:
+            return {"snapshot": nested(self._snapshot.message)}
+        return super()._saved() | {"axes": axes for axes in self._latest}
 
     def _restore(self, fields: Fields) -> None:
         if "snapshot" in fields:
             self._use(Snapshot(fields.nested("snapshot")))
         else:
             super()._restore(fields)
+            self._latest = [fields.shaped("axes", None, self.n_features_in_)] if "axes" in fields else []
 
     def _forget(self) -> None:
         super()._forget()
@@ -244,13 +247,13 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
 
     def _projection(self) -> Projection:
         if self._snapshot:
-            return self._latest[0]
+            return self._published
         return self._fitted_stream().answer(("axes", self.n_components, self.ddof), self._project)
 
     def _project(self) -> Projection:
         wanted = self.n_components
         count = int(wanted) if wanted is not None and wanted >= 1 else self._stream.records
-        previous = self._latest[0].axes.components if self._latest else None
+        previous = self._latest[0] if self._latest else None
         axes = principal_axes(self._spectrum(), count, self.ddof, previous)
         if wanted is not None and wanted < 1:
             count = int(np.searchsorted(np.cumsum(axes.explained_variance_ratio), wanted, side="right")) + 1
@@ -260,5 +263,5 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
                 explained_variance=axes.explained_variance[:count],
                 explained_variance_ratio=axes.explained_variance_ratio[:count],
             )
-        self._latest[:] = [Projection(axes)]
-        return self._latest[0]
+        self._latest[:] = [axes.components]
+        return Projection(axes)

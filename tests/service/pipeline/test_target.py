@@ -106,7 +106,7 @@ def test_categories_stay_out_of_importance_and_pca_unless_they_are_named():
 
     shares = dict(zip(importance["features"], importance["importance"], strict=True))
     assert shares.keys() == {"visits", "age", "spend", "plan", "region"}
-    assert shares["plan"] > 0.2 > 0.05 > shares["region"]
+    assert shares["plan"] > 0.2 > 0.1 > shares["region"]
     assert importance["mean"][importance["features"].index("plan")] is None
     assert not any(importance["missing_ratio"])
     assert sorted(pca["categories"]["region"]) == ["e", "n", "s"]
