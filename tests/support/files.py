@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from eigenstream_service.files.analysis import analyze
 from eigenstream_service.files.pieces import Reading
 from eigenstream_service.files.reader import read_file
-from eigenstream_service.settings.files import FileSettings
+from eigenstream_service.settings.files import AnalyzeSettings, FileSettings
 
 NAMES = ["temp", "price", "count"]
 
@@ -29,7 +30,7 @@ def saved(folder, content, name="data.csv"):
 
 
 def pieces_of(path, **flags):
-    reading = Reading(FileSettings(file=str(path), **flags), lambda name: "an id" if name == "id" else None)
+    reading = Reading(FileSettings(file=str(path), **flags), lambda name: None)
     return list(read_file(reading)), reading
 
 
@@ -37,3 +38,7 @@ def table_of(path, **flags):
     """The names, all the values, and the `Reading`."""
     tables, reading = pieces_of(path, **flags)
     return list(tables[-1].names), np.vstack([table.values for table in tables]), reading
+
+
+def analysed(path, **flags):
+    return analyze(AnalyzeSettings(file=str(path), **flags), lambda rows, share: None)

@@ -15,7 +15,7 @@ from pyarrow import csv
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.arff import is_arff, read_arff_header
-from eigenstream_service.files.columns import Columns, Expectation
+from eigenstream_service.files.columns import Columns, Expectation, blanked
 from eigenstream_service.files.dialect import SPACES, Dialect, choose_dialect
 from eigenstream_service.files.layout import Layout, find_layout
 from eigenstream_service.files.margins import is_comment, uncommented, without_legend
@@ -45,7 +45,7 @@ def read_delimited(head: str, text: TextIO, reading: Reading) -> Iterator[TableP
             head += line_text
         dialect, layout = _find_table(head, top, reading)
     columns = Columns(layout.names, reading, comma_is_likely=dialect.delimiter == ";")
-    parser = _Parser(dialect, layout, [gap + cell for cell in columns.missing for gap in ("", " ")])
+    parser = _Parser(dialect, layout, columns.blanks)
     size = max(_CHUNK_CHARACTERS, min(_CHUNK_CHARACTERS_PER_COLUMN * len(layout.names), _MOST_CHUNK_CHARACTERS))
     below_header = "".join(head.split("\n", layout.first_line - top)[layout.first_line - top :])
     stretches = chain([below_header], iter(lambda: text.read(size) + finish_line(text), ""))
@@ -115,7 +115,7 @@ def _chunks(parts: Iterator[str], dialect: Dialect, line: int) -> Iterator[tuple
 class _Parser:
     dialect: Dialect
     layout: Layout
-    missing: list[str]
+    blanks: Any
 
     def parse(self, data: bytes, line: int, count: int, expected: Expectation) -> tuple[Any, NDArray[np.int64]]:
         """A chunk's rows that hold anything, and their lines, by the quickest way that can read them."""
@@ -132,11 +132,11 @@ class _Parser:
             except pa.ArrowInvalid:
                 continue
             if len(batch) == count:
-                return _without_empty_rows(batch, np.arange(line, line + count))
-        return _without_empty_rows(*self._row_by_row(data.decode(), line))
+                return _without_empty_rows(batch, np.arange(line, line + count), self.blanks)
+        return _without_empty_rows(*self._row_by_row(data.decode(), line), self.blanks)
 
     def _by_arrow(self, data: bytes, types: list[Any], decimal: str | None) -> Any:
-        names, missing = self.layout.names, self.missing
+        names, missing = self.layout.names, self.blanks.to_pylist()
         if len(names) > _WIDE_COLUMNS:
             missing = [cell for cell in missing if cell.encode() in data]
         table = csv.read_csv(
@@ -152,7 +152,6 @@ class _Parser:
                 check_utf8=False,
                 column_types=dict(zip(names, types, strict=True)),
                 null_values=missing,
-                strings_can_be_null=True,
                 decimal_point="," if decimal == "comma" else ".",
             ),
         )
@@ -160,7 +159,7 @@ class _Parser:
 
     def _row_by_row(self, text: str, line: int) -> tuple[Any, NDArray[np.int64]]:
         """For line breaks inside quotes, and for lines of another width, which only a comment may have."""
-        width, missing, rows = len(self.layout.names), set(self.missing), []
+        width, rows = len(self.layout.names), []
         for row in self.dialect.rows(text, line, strict=True):
             if len(row.cells) >= width and not "".join(row.cells[width:]).strip():
                 rows.append(row)
@@ -169,7 +168,7 @@ class _Parser:
                     f"line {row.line} ({shown(self.dialect.delimiter.join(row.cells))}) has {len(row.cells)} "
                     f"of the table's {width} fields: correct or remove it"
                 )
-        columns = ([None if row.cells[i] in missing else row.cells[i] for row in rows] for i in range(width))
+        columns = ([row.cells[i] for row in rows] for i in range(width))
         batch = pa.record_batch([pa.array(cells, pa.string()) for cells in columns], names=self.layout.names)
         return batch, np.array([row.line for row in rows], np.int64)
 
@@ -183,8 +182,12 @@ def _single_spaced(data: bytes) -> bytes:
     return text.tobytes()
 
 
-def _without_empty_rows(batch: Any, lines: NDArray[np.int64]) -> tuple[Any, NDArray[np.int64]]:
-    if not all(column.null_count for column in batch.columns):
-        return batch, lines
-    filled = np.any([column.is_valid().to_numpy(zero_copy_only=False) for column in batch.columns], axis=0)
+def _without_empty_rows(batch: Any, lines: NDArray[np.int64], blanks: Any) -> tuple[Any, NDArray[np.int64]]:
+    filled = np.zeros(len(batch), np.bool_)
+    # Numbers go first, since one such column without a gap settles it at no cost.
+    for column in sorted(batch.columns, key=lambda column: column.type == pa.string()):
+        cells = blanked(column, blanks) if column.type == pa.string() else column
+        if not cells.null_count:
+            return batch, lines
+        filled |= cells.is_valid().to_numpy(zero_copy_only=False)
     return batch.filter(filled), lines[filled]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from typing import TextIO
 
@@ -11,7 +11,6 @@ import numpy as np
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.pieces import JsonPiece, Reading, shown
 from eigenstream_service.files.source import MAX_LINE, finish_line
-from eigenstream_service.files.times import timestamps
 
 _CHUNK_CHARACTERS = 2**21
 _BETWEEN = re.compile(r"[\s,]*")
@@ -45,7 +44,7 @@ def _lines(head: str, text: TextIO, reading: Reading) -> Iterator[JsonPiece]:
         if not all(values) or any(map(bytes.isspace, values)):
             filled = [index for index, value in enumerate(values) if value.strip()]
             values, lines = [values[index] for index in filled], lines[filled]
-        yield _documents(values, lines.tolist(), reading)
+        yield JsonPiece(values, lines)
 
 
 def _values(held: str, text: TextIO, reading: Reading) -> Iterator[JsonPiece]:
@@ -71,21 +70,13 @@ def _values(held: str, text: TextIO, reading: Reading) -> Iterator[JsonPiece]:
                 values.append(held[position:end].encode())
                 lines.append(line)
                 position = end
-        yield _documents(values, lines, reading)
+        yield JsonPiece(values, np.array(lines, np.int64))
         rest = held[position:].strip()
         if not more and rest == ("]" if in_array else ""):
             return
         if not more or len(rest) > MAX_LINE:
             where = f"in the value that starts {shown(rest)}" if rest else "where the file ends"
             raise UserError(f"{fault} {where}: the JSON is damaged, cut short or over 16 MB a record")
-
-
-def _documents(values: Sequence[bytes], lines: list[int], reading: Reading) -> JsonPiece:
-    places = np.array(lines, np.int64)
-    field = reading.settings.time_field
-    if field is None:
-        return JsonPiece(values, places)
-    return JsonPiece(values, places, timestamps([field_of(value, field) for value in values], places, reading))
 
 
 def field_of(value: bytes, field: str) -> object:

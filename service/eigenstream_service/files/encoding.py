@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream_service.decode.schema.selection import EXCLUDED
+from eigenstream.fields.reasons import EXCLUDED, TIME_FIELD
 from eigenstream_service.files.numbers import bare, read_number
-from eigenstream_service.files.pieces import Reading, TablePiece
+from eigenstream_service.files.pieces import CODES, Reading, TablePiece
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _INFINITIES = {np.inf: msgspec.Raw(b"1e999"), -np.inf: msgspec.Raw(b"-1e999")}
@@ -20,7 +20,7 @@ _INFINITIES = {np.inf: msgspec.Raw(b"1e999"), -np.inf: msgspec.Raw(b"-1e999")}
 def encode_rows(table: TablePiece, reading: Reading) -> list[bytes]:
     excluded = {name for name in [*table.names, *table.others] if reading.unwanted(name) == EXCLUDED}
     columns = {
-        name: _other(cells, could_be_feature=not reading.unwanted(name))
+        name: cells.to_pylist() if name in table.texts else _other(cells, reading.ignored[name])
         for name, cells in table.others.items()
         if name not in excluded
     }
@@ -46,12 +46,13 @@ def _numbers(column: NDArray[np.float64]) -> list[Any]:
     return [_INFINITIES.get(value, value) for value in values] if np.isinf(column).any() else values
 
 
-def _other(cells: Any, could_be_feature: bool) -> list[Any]:
+def _other(cells: Any, reason: str) -> list[Any]:
+    """A column that `analyze` does not read."""
     values: list[Any] = cells.to_pylist()
-    if could_be_feature:
-        # `run` would make a feature of any number in this column, which `analyze` ignores.
-        return [None if _is_numeric(value) else value for value in values]
-    return [msgspec.Raw(v) if isinstance(v, str) and _JSON_NUMBER.fullmatch(v) else v for v in values]
+    if reason in (CODES, TIME_FIELD):
+        return [msgspec.Raw(v) if isinstance(v, str) and _JSON_NUMBER.fullmatch(v) else v for v in values]
+    # `run` could make a feature of the numbers in it.
+    return [None if _is_numeric(value) else value for value in values]
 
 
 def _is_numeric(value: object) -> bool:

@@ -7,8 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eigenstream.fields import reasons
+from eigenstream.fields.selection import FieldFlags, Selection
 from eigenstream_service.records import PADDING, Batch
 from eigenstream_service.settings.files import FileSettings
+
+CODES = "named like an id, and holds codes"
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,8 @@ class TablePiece:
     """Consecutive rows of a table.
 
     `values` is (n, len(names)), with NaN for missing. `lines` (n,) says where each row stands in the file,
-    and `times` (n,) is in milliseconds. `others` holds the columns not read as numbers, as Arrow arrays.
+    and `times` (n,) is in milliseconds. `others` holds the columns not read as numbers, as Arrow arrays,
+    and `texts` names those of them that hold text which may be a category.
     """
 
     names: Sequence[str]
@@ -24,6 +29,7 @@ class TablePiece:
     lines: NDArray[np.int64]
     times: NDArray[np.int64] | None = None
     others: Mapping[str, Any] = field(default_factory=dict)
+    texts: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -40,7 +46,7 @@ class TablePiece:
 
 @dataclass(frozen=True)
 class JsonPiece:
-    """Consecutive JSON messages as the file has them, with `lines` and `times` as in a TablePiece."""
+    """Consecutive JSON messages as the file has them. `lines` and `times` are as in a TablePiece."""
 
     values: Sequence[bytes]
     lines: NDArray[np.int64]
@@ -61,7 +67,7 @@ class JsonPiece:
             starts=ends - lengths,
             ends=ends,
             offsets=np.arange(first_offset, first_offset + len(self)),
-            timestamps=np.full(len(self), -1) if self.times is None else self.times,
+            timestamps=np.zeros(len(self), np.int64),
             next_offset=first_offset + len(self),
         )
 
@@ -76,21 +82,24 @@ class Reading:
     settings: FileSettings
     unwanted: Callable[[str], str | None]
     """Why a column of this name is no feature, whatever it holds."""
-    position_names: Sequence[str] = ()
-    pinned: Callable[[str], bool] = lambda _: False
-    """Whether the user asked for the column by name."""
+    selection: Selection = field(default_factory=lambda: Selection(FieldFlags()))
     ignored: dict[str, str] = field(default_factory=dict)
+    """The columns that are not read as numbers, each with the reason."""
     notes: list[str] = field(default_factory=list)
     place: str = "line"
     share_read: float | None = None
 
     def __post_init__(self) -> None:
         if self.settings.time_field:
-            self.ignored[self.settings.time_field] = "gives each record's time"
+            self.ignored[self.settings.time_field] = reasons.TIME_FIELD
+
+    @property
+    def target(self) -> str | None:
+        return getattr(self.settings, "target", None)
 
     def names_by_position(self, width: int) -> list[str]:
-        if len(self.position_names) == width:
-            return list(self.position_names)
+        if len(names := self.selection.flags.features) == width:
+            return list(names)
         return [f"f{index}" for index in range(width)]
 
 

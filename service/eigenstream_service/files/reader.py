@@ -6,7 +6,7 @@ from pathlib import PurePath
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.arrays import read_npy
 from eigenstream_service.files.documents import read_json
-from eigenstream_service.files.pieces import Piece, Reading, shown
+from eigenstream_service.files.pieces import Piece, Reading, TablePiece, shown
 from eigenstream_service.files.source import Source, finish_line, naming_failures, open_source
 from eigenstream_service.files.totals import without_totals
 
@@ -20,7 +20,7 @@ def read_file(reading: Reading) -> Generator[Piece, None, None]:
     settings, found = reading.settings, False
     with naming_failures(settings), open_source(settings) as source:
         for piece in filter(len, _pieces(source, reading)):
-            if settings.time_field and piece.times is None:
+            if settings.time_field and isinstance(piece, TablePiece) and piece.times is None:
                 raise UserError(f"it has no column {shown(settings.time_field)} for --time-field")
             if reading.place == "line":
                 reading.share_read = source.share_read()

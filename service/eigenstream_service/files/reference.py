@@ -1,11 +1,13 @@
 """The file that --reference names, read as the stream that it will be compared with is read."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
 
+from eigenstream_service.decode.schema.selection import Selection
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.documents import field_of
 from eigenstream_service.files.feeder import Feeder
@@ -42,7 +44,7 @@ def _settings_for_file(settings: PipelineSettings) -> AnalyzeSettings:
     """The stream's settings, less those about Kafka's messages, record times, or a field that the file lacks."""
     shared = set(AnalyzeSettings.model_fields) - set(FormatSettings.model_fields)
     given: dict[str, Any] = {name: value for name, value in settings if name in shared}
-    given |= {"file": str(settings.reference), "half_life": None, "time_field": None}
+    given |= {"file": str(settings.reference), "series_expiry": math.inf, "half_life": None, "time_field": None}
     has = _field_finder(AnalyzeSettings.model_construct(**given))
     given["where"] = tuple(each for each in settings.where if has(each.partition("=")[0]))
     given["by"] = settings.by if all(map(has, settings.by)) else ()
@@ -59,7 +61,7 @@ def _settings_for_file(settings: PipelineSettings) -> AnalyzeSettings:
 
 def _field_finder(settings: AnalyzeSettings) -> Callable[[str], bool]:
     """Whether the file's first records have a field."""
-    with closing(read_file(Reading(settings, lambda _: None, settings.features))) as pieces:
+    with closing(read_file(Reading(settings, lambda _: None, Selection(settings)))) as pieces:
         piece = next(pieces)
     if isinstance(piece, TablePiece):
         return {*piece.names, *piece.others}.__contains__
@@ -72,11 +74,11 @@ def _rows(settings: AnalyzeSettings) -> Iterator[Rows]:
     for _ in Feeder(settings, partition).feed():
         while queue and partition.progress.accepted > _FIRST_RECORDS:
             yield queue.popleft()
+    partition.view(last=True)
     yield from queue
-    yield from partition.view().stages[_Queueing]
 
 
-class _Queueing(Part[Sequence[Rows]]):
+class _Queueing(Part[None]):
     """Puts the rows in a queue, which it empties when the partition starts again. It is never saved."""
 
     SECTION, VERSION = "queue", 1
@@ -89,8 +91,8 @@ class _Queueing(Part[Sequence[Rows]]):
     def fold(self, rows: Rows) -> None:
         self._queue.append(rows)
 
-    def view(self, held: Sequence[Rows]) -> Sequence[Rows]:
-        return held
+    def view(self, held: Sequence[Rows]) -> None:
+        return None
 
     def to_bytes(self) -> None:
         return None

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from eigenstream_service.errors import UnavailableError, UserError
+from eigenstream_service.files.documents import field_of
 from eigenstream_service.files.encoding import encode_rows
-from eigenstream_service.files.pieces import Piece, Reading, TablePiece
+from eigenstream_service.files.pieces import JsonPiece, Piece, Reading, TablePiece
+from eigenstream_service.files.times import timestamps
 from eigenstream_service.kafka import Writer, pack
 
 _MOST_PENDING_BYTES = 16 * 2**20
@@ -33,6 +36,10 @@ class Sender:
 
     def send(self, piece: Piece, reading: Reading) -> Iterator[float]:
         """Send it step by step, and after each yield the share of it that has gone."""
+        if isinstance(piece, JsonPiece) and (field := reading.settings.time_field):
+            piece = replace(
+                piece, times=timestamps([field_of(each, field) for each in piece.values], piece.lines, reading)
+            )
         if piece.times is not None and piece.times.min() < 0:
             where = f"{reading.place} {piece.lines[np.argmax(piece.times < 0)]}"
             raise UserError(f"{where}: a Kafka timestamp cannot lie before 1970, so give --time-field to `run` instead")

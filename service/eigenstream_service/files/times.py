@@ -18,6 +18,11 @@ from eigenstream_service.records import PADDING
 _FUTURE_SECONDS = 3600
 
 
+def latest_timestamp() -> int:
+    """The last time that a record may have now, in milliseconds."""
+    return int(1000 * (time.time() + _FUTURE_SECONDS))
+
+
 def timestamps(cells: Sequence[object], lines: NDArray[np.int64], reading: Reading) -> NDArray[np.int64]:
     """Milliseconds since 1970. A time without a zone is UTC."""
     unit = reading.settings.time_unit
@@ -29,7 +34,7 @@ def timestamps(cells: Sequence[object], lines: NDArray[np.int64], reading: Readi
     for row in np.flatnonzero(np.isnan(stamps)).tolist():
         stamps[row] = milliseconds(texts[row], unit)
 
-    usable = stamps <= 1000 * (time.time() + _FUTURE_SECONDS)
+    usable = stamps <= latest_timestamp()
     if not usable.all():
         row = int(usable.argmin())
         where = f"{reading.place} {lines[row]}: --time-field {reading.settings.time_field}"

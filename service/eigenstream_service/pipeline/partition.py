@@ -102,8 +102,11 @@ class Partition:
         self.waiting.append(source)
         return list(iter(lambda: self.advance(latest_timestamp), None))
 
-    def view(self) -> PartitionView:
-        """The partition as if its stream ended here: rows that are held back and unfinished blocks count too."""
+    def view(self, last: bool = False) -> PartitionView:
+        """The partition as if its stream ended here: rows that are held back and unfinished blocks count too.
+
+        With `last` the stream does end here, as a file's does, and the partition is of no further use.
+        """
         held: Sequence[Rows] = ()
         views: dict[type[Stage[Any]], Any] = {}
         ignored = dict(self.decoder.ignored)
@@ -111,10 +114,12 @@ class Partition:
             views[type(step)] = step.view(held)
             ignored |= step.ignored(views[type(step)])
             held = [rows for rows in step.held(held) if len(rows)]
-        views |= {type(part): part.view(held) for part in self._parts}
+        if last:
+            self._fold_parts(held)
+        views |= {type(part): part.view(() if last else held) for part in self._parts}
         undecided = Counter(rejection.reason.value for rejection in self.decoder.undecided())
         progress = replace(self.progress, dead_letters=self.progress.dead_letters + undecided)
-        return PartitionView(progress, ignored, views)
+        return PartitionView(progress, ignored, views, self.decoder.roles)
 
     def sections(self) -> dict[str, Section]:
         """The saved state of the decoder and of each stage that has any."""
@@ -151,13 +156,17 @@ class Partition:
         flow: Iterable[Rows] = decoded.rows
         for step in self._steps:
             flow = _through(step.reshape, flow)
+        count = self._fold_parts(flow)
+        # The rows are dropped here, so that outcomes which wait to be reported hold no memory.
+        decoded.rows.clear()
+        return count
+
+    def _fold_parts(self, flow: Iterable[Rows]) -> int:
         count = 0
         for rows in flow:
             count += len(rows)
             for part in self._parts:
                 part.fold(rows)
-        # The rows are dropped here, so that outcomes which wait to be reported hold no memory.
-        decoded.rows.clear()
         return count
 
     def _count(self, decoded: Decoded | Oversized, next_offset: int) -> None:

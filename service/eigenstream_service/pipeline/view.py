@@ -33,8 +33,10 @@ class PartitionView:
     Attributes:
         ignored: The fields that the decoder gave no column, each with the reason.
         stages: Each stage's own view.
+        roles: What the decoder takes each of the fields that it ignores for, such as "category".
     """
 
     progress: Progress
     ignored: Mapping[str, str]
     stages: Mapping[type[Stage[Any]], Any]
+    roles: Mapping[str, str]

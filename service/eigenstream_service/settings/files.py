@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from eigenstream_service.settings.base import Flag, Names
+from eigenstream_service.settings.base import Duration, Flag, Names
 from eigenstream_service.settings.connection import ConnectionSettings
 from eigenstream_service.settings.fields import TimeSettings
 from eigenstream_service.settings.pipeline import PipelineSettings
@@ -57,6 +57,8 @@ class FileSettings(TimeSettings):
 class AnalyzeSettings(PipelineSettings, FileSettings):
     """The report"""
 
+    series_expiry: Annotated[Duration, Field(default="10000w")]
+    """A series is forgotten when it has been idle this long. By default a file keeps all of its series."""
     as_json: Annotated[bool, Flag(name="--json")] = False
     """Print the importance and PCA messages as one JSON object."""
     top: Annotated[int, Field(ge=1), Flag("N")] = 20

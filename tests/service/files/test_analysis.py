@@ -5,17 +5,11 @@ import pytest
 from rich.console import Console
 
 from eigenstream_service.errors import UserError
-from eigenstream_service.files.analysis import analyze
 from eigenstream_service.files.report import report
-from eigenstream_service.settings.files import AnalyzeSettings
-from tests.support.files import NAMES, csv_text, sample, saved
+from tests.support.files import NAMES, analysed, csv_text, sample, saved
 from tests.support.service import eigenstream
 
 VALUES = sample(300)
-
-
-def analysed(path, **flags):
-    return analyze(AnalyzeSettings(file=str(path), **flags), lambda rows, share: None)
 
 
 def shifted(rows, at):
@@ -104,9 +98,9 @@ def test_drift_fails_the_command_only_if_asked_and_the_page_is_still_written(tmp
 
 
 def test_refused_rows_are_counted_and_the_first_is_located(tmp_path):
-    result = analysed(saved(tmp_path, csv_text(VALUES) + "\ninf,1,2\n1,inf,2\n")).importance
-    assert (result.records, result.dead_letters) == (300, {"value_out_of_range": 2})
-    assert "Refused 2 as value_out_of_range, first at line 303" in result.warnings[0]
+    result = analysed(saved(tmp_path, csv_text(VALUES) + "\n1,1,-2\n1,2,inf\n"), weight_field="count").importance
+    assert (result.records, result.dead_letters) == (300, {"bad_weight": 2})
+    assert "Refused 2 as bad_weight, first at line 303" in result.warnings[0]
 
 
 def test_a_column_that_is_always_null_is_named_and_the_others_are_reported(tmp_path):
@@ -119,9 +113,13 @@ def test_a_column_that_is_always_null_is_named_and_the_others_are_reported(tmp_p
     ("text", "flags", "message"),
     [
         ("a:b:c\n1.5:2.5:3\n4.5:5:6\n", {}, "no column holds numbers.*--delimiter"),
-        ("a,b\n1,2\n", {"features": "a,c"}, "--features names 'c'.*no such column"),
+        ("a,b\n1,2\n", {"features": "a,c"}, "--features names 'c'.*no column"),
         ("a,b\n1,x\n", {"weight_field": "b"}, "--weight-field names 'b'.*text"),
         ("a,b\n1,2\n", {"time_field": "t"}, "no column 't'"),
+        ("plant,b\n1,2\n", {"by": "plan"}, "--by names 'plan'.*did you mean 'plant'"),
+        ("a,b\n1,2\n", {"target": "y"}, "--target names 'y'"),
+        ("a,b\n1,2\n", {"where": "a=3"}, "--where left out all 1 records"),
+        ("seq\n" + "".join(f"{n}\n" for n in range(200)), {}, "no field is a feature.*'seq'.*--keep"),
         ("{oops\n" * 5, {}, "5 of 5 records were refused"),
     ],
 )

@@ -238,7 +238,7 @@ class TestFarPastTheSample:
 
     def test_a_text_column_that_turns_to_numbers_is_reported(self, tmp_path):
         _, _, reading = table_of(saved(tmp_path, "a,b\n" + "1,off\n" * 3000 + "2,7.5\n" * 500))
-        assert "'b' starts with text and was ignored, but holds numbers" in reading.notes[0]
+        assert "'b' starts with text, but holds numbers" in reading.notes[0]
 
     def test_no_row_is_lost_where_a_chunk_ends_inside_quotes(self, tmp_path):
         text = "a,note\n" + "".join(f'{i},"one\n{i},two\nthree"\n' for i in range(2000))

@@ -43,7 +43,7 @@ def test_produce_then_run_gives_what_analyze_gives(broker, tmp_path):
             assert published[field] == expected[kind][field]
         for field in ("effective_records", *fields):
             np.testing.assert_allclose(published[field], expected[kind][field], rtol=1e-9)
-    assert expected["pca"]["dead_letters"] == {"value_out_of_range": 31}
+    assert (expected["pca"]["records"], expected["pca"]["features"]) == (3000, ["temp", "price", "count"])
 
 
 def test_json_lines_go_unchanged_and_no_faster_than_the_rate_to_a_topic_made_for_them(broker, tmp_path):

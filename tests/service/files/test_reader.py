@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.files import documents, reader
-from tests.support.files import csv_text, pieces_of, sample, saved, table_of
+from tests.support.files import analysed, csv_text, pieces_of, sample, saved, table_of
 
 VALUES = sample()
 RECORDS = [{"a": index, "note": 'é ] } " ,', "nested": {"b": [1.5, None]}} for index in range(200)]
@@ -130,9 +130,9 @@ def test_without_the_files_extra_the_message_says_what_to_install(tmp_path, monk
     [("2024-01-02", "s"), ("2024-01-02T01:00:00+01:00", "s"), ("1704153600", "s"), ("1704153600000", "ms")],
 )
 def test_times_may_be_dates_or_numbers_in_a_table_or_in_json(tmp_path, cell, unit):
-    for field, text in (("t", f"t,a\n{cell},1\n"), ("meta.t", json.dumps({"meta": {"t": cell}, "a": 1}))):
-        [piece], _ = pieces_of(saved(tmp_path, text, "input"), time_field=field, time_unit=unit)
-        assert piece.times.tolist() == [1_704_153_600_000]
+    for field, text in (("t", f"t,k,a\n{cell},x,1\n"), ("meta.t", json.dumps({"meta": {"t": cell}, "k": "x", "a": 1}))):
+        results = analysed(saved(tmp_path, text, "input"), time_field=field, time_unit=unit, by="k")
+        assert results.keyed["keys"]["x"].last_seen.timestamp() == 1_704_153_600
 
 
 @pytest.mark.parametrize(
