@@ -1,5 +1,7 @@
 """Results for each series, and the check that nothing depends on batches, views or checkpoints."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from eigenstream_service.analyses.keys import KeysAnalysis
@@ -35,7 +37,7 @@ def run_interrupted(values, cuts=7, **options):
     settings = PipelineSettings(**options)
     partition = Partition(settings)
     edges = np.unique([0, 1, *np.random.default_rng(0).integers(len(values), size=cuts), len(values)])
-    for number, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+    for number, (start, stop) in enumerate(pairwise(edges)):
         feed(partition, values[start:stop]).view()
         if number % 3 != 2:
             partition = restored(partition, settings)

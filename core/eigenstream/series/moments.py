@@ -1,15 +1,17 @@
 """The means, spreads and cross-products of many series, in a few shared arrays."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from eigenstream._compiled.lanes import WIDTH
 from eigenstream.arrays import Flags, Floats, aligned_empty, frozen
-from eigenstream.encoding import decode, encode, nested
+from eigenstream.encoding import Fields, nested
 from eigenstream.series import update as u
 from eigenstream.series.residuals import Residuals, ageing
 from eigenstream.series.slots import Integers, Mask, grown
@@ -19,9 +21,21 @@ from eigenstream.summary.config import SummaryConfig
 SKETCH_SIZE = 32
 """The directions that a series keeps once it has more than NARROW features."""
 MEMORY = 256 << 20
-"""The bytes that one partition's series may take. Results are computed on a copy, so allow twice as much."""
+"""The bytes that one partition's series may take. A checkpoint is a copy of them."""
 
-_KIND = "series moments"
+
+class SeriesBlock(NamedTuple):
+    """Rows of many series. `values` is (n, m) with NaN for a missing value, and the others are (n,).
+
+    Attributes:
+        first: True where the slot starts a new series.
+    """
+
+    values: Floats
+    slots: Integers
+    first: Mask
+    weights: Floats
+    times: Floats
 
 
 def most_series(n_features: int) -> int:
@@ -34,6 +48,7 @@ class Moments:
     """Takes blocks of rows, each row of some series. `eigenstream.series.update` has the arrays' layout.
 
     Attributes:
+        n_slots: How many slots have been used. The arrays may have room for more.
         totals: (slots, 4).
         statistics: (slots, 12 or 14, m).
         pooled: The scatter within all series together, those that have ended included.
@@ -49,26 +64,39 @@ class Moments:
         self.sketches: dict[int, Residuals] = {}
         self._layout, self._terms = np.zeros((0, 3), np.int64), np.zeros((0, 2, 0), np.int16)
         self._arena, self._used = np.zeros((0, WIDTH)), 0
-        self._slots = 0
+        self.n_slots = 0
 
     @property
     def n_features(self) -> int:
         return int(self.statistics.shape[2])
 
-    def add(
-        self, values: Floats, slots: Integers, first: Mask, weights: Floats | None, times: Floats, zeros: Flags | None
-    ) -> None:
-        """Take in a block. Each series' own sums do not depend on where blocks are cut.
+    def add(self, blocks: Sequence[SeriesBlock], zeros: Flags | None) -> None:
+        """Take in blocks of one width. Up to NARROW features, it makes no difference how many come in one call.
 
         Args:
-            values: (n, m), with NaN for a missing value. Columns past the width so far are new.
-            first: (n,), true where the slot starts a new series.
             zeros: (m,), the features that were 0, and not missing, before they had a column.
         """
-        self._grow(int(slots.max()) + 1, values.shape[1], zeros)
-        given = np.ones(len(values)) if weights is None else weights
-        arguments = frozen(values), frozen(slots), first.copy(), frozen(given), frozen(times)
-        order = np.argsort(slots.astype(np.min_scalar_type(self._slots)), kind="stable")
+        rows = SeriesBlock(*map(np.concatenate, zip(*blocks, strict=True))) if len(blocks) > 1 else blocks[0]
+        self.n_slots = max(self.n_slots, int(rows.slots.max()) + 1)
+        self._grow(self.n_slots, rows.values.shape[1], zeros)
+        residuals, widened = self._update(rows)
+        if widened or self.sketches:
+            self._sketch(residuals, rows, widened)
+        half_life = self.config.half_life
+        for block, stop in zip(blocks, accumulate(len(block.slots) for block in blocks), strict=True):
+            before, weights = self.pooled.now, block.weights
+            self.pooled.add(residuals[stop - len(weights) : stop], weights, block.times)
+            if half_life is not None:
+                self.openings *= float(ageing(self.pooled.now - before, half_life))
+                weights = weights * ageing(self.pooled.now - block.times, half_life)
+            self.openings += float(weights[block.first].sum())
+
+    def _update(self, rows: SeriesBlock) -> tuple[Floats, dict[int, tuple[int, Residuals]]]:
+        """The rows' residuals; and for each series that became wide, the row at which it did, and its sketch."""
+        values, slots, first, weights, times = rows
+        arguments = frozen(values), frozen(slots), first.copy(), frozen(weights), frozen(times)
+        # Each series is fetched into the cache once for all its rows.
+        order = np.argsort(slots.astype(np.min_scalar_type(self.n_slots)), kind="stable")
         residuals, widened, done = np.empty(values.shape), {}, 0
         while done < len(order):
             status, count, self._used = u.add_rows(
@@ -81,14 +109,7 @@ class Moments:
                 self._repack(room=u.lines(min(4 * self.n_features + 1, u.MOST_TERMS)) + len(self._arena) // 2)
             elif status == u.TOO_WIDE:
                 widened[int(slots[order[done]])] = order[done], self._start_sketch(int(slots[order[done]]))
-        if widened or self.sketches:
-            self._sketch(residuals, slots, first, given, times, widened)
-        before = self.pooled.now
-        self.pooled.add(residuals, weights, times)
-        if (half_life := self.config.half_life) is not None:
-            self.openings *= float(ageing(self.pooled.now - before, half_life))
-            given = given * ageing(self.pooled.now - times, half_life)
-        self.openings += float(given[first].sum())
+        return residuals, widened
 
     def forget(self, columns: NDArray[np.intp]) -> None:
         """Take these features, which have had only one value each, to have been missing so far."""
@@ -112,50 +133,55 @@ class Moments:
         scatter: Floats = weights[:-1].T @ products @ weights[:-1]
         return scatter
 
-    def copy(self) -> Self:
-        """An independent one."""
+    def reserve(self, slots: int) -> None:
+        """Make room for so many slots, which read as series with no rows."""
+        self._grow(slots, self.n_features, None)
+
+    def subset(self, slots: Integers) -> Self:
+        """An independent one, whose slot i is this one's slots[i]. What is pooled comes whole."""
+        self.reserve(int(slots.max(initial=-1)) + 1)
         twin = copy.copy(self)
         for name in ("totals", "statistics", "_layout", "_terms"):
-            setattr(twin, name, getattr(self, name)[: self._slots].copy())
-        twin._arena = _aligned(self._arena[: self._used], self._used // 16)
-        twin.pooled, twin.sketches = self.pooled.copy(), {slot: each.copy() for slot, each in self.sketches.items()}
+            setattr(twin, name, getattr(self, name)[slots])
+        twin.n_slots, twin.pooled = len(slots), self.pooled.copy()
+        wide = np.flatnonzero(twin._layout[:, u.TERMS] == u.SKETCHED).tolist()
+        twin.sketches = {place: self.sketches[int(slots[place])].copy() for place in wide}
+        twin._repack(0)
         return twin
 
-    def to_bytes(self) -> bytes:
+    def fields(self) -> dict[str, ArrayLike | None]:
         """Everything but the config, exactly. The triangles are in the order of their slots."""
-        if self._used > self._sizes().sum() or (np.diff(self._layout[: self._slots, u.START]) < 0).any():
+        live, sizes = slice(self.n_slots), self._sizes()
+        if (self._layout[live, u.START] != np.cumsum(sizes) - sizes)[sizes > 0].any():
             self._repack(len(self._arena) - self._used)
-        own = {
-            "totals": self.totals[: self._slots],
-            "statistics": self.statistics[: self._slots],
-            "layout": self._layout[: self._slots, u.TERMS :],
-            "terms": self._terms[: self._slots].astype("<i2").view(np.uint8),
-            "arena": self._arena[: self._used],
+        return {
+            "totals": self.totals[live],
+            "statistics": self.statistics[live],
+            "layout": self._layout[live, u.TERMS :],
+            "terms": self._terms[live].astype("<i2").view(np.uint8),
+            "arena": self._arena[: sizes.sum()],
             "pooled": nested(self.pooled.to_bytes()),
             "openings": self.openings,
+            **{f"sketch {slot}": nested(self.sketches[slot].to_bytes()) for slot in sorted(self.sketches)},
         }
-        return encode(
-            _KIND, own | {str(slot): nested(self.sketches[slot].to_bytes()) for slot in sorted(self.sketches)}
-        )
 
     @classmethod
-    def from_bytes(cls, data: bytes, config: SummaryConfig) -> Self:
-        """Restore one. Raises ValueError if the bytes are damaged."""
-        fields, moments = decode(data, _KIND), cls(config)
+    def from_fields(cls, fields: Fields, config: SummaryConfig) -> Self:
+        """The one that gave these fields."""
+        moments = cls(config)
         moments.totals = fields.shaped("totals", None, 4)
-        slots = moments._slots = len(moments.totals)
+        slots = moments.n_slots = len(moments.totals)
         moments.statistics = fields.shaped("statistics", slots, moments.statistics.shape[1], None)
         moments._terms = fields.shaped("terms", slots, 2, 2 * moments.n_features).view("<i2")
         moments._layout = np.insert(fields.shaped("layout", slots, 2), u.START, 0, axis=1)
         sizes = moments._sizes()
-        moments._layout[:, u.START], moments._used = np.cumsum(sizes) - sizes, int(sizes.sum())
-        moments._arena = _aligned(fields.shaped("arena", moments._used, WIDTH), 0)
-        moments.pooled, moments.openings = (
-            Residuals.from_bytes(fields.nested("pooled"), config),
-            float(fields["openings"]),
-        )
+        moments._layout[:, u.START] = np.cumsum(sizes) - sizes
+        moments._arena = fields.shaped("arena", int(sizes.sum()), WIDTH)
+        moments._repack(0)
+        moments.pooled = Residuals.from_bytes(fields.nested("pooled"), config)
+        moments.openings = float(fields.shaped("openings"))
         for slot in np.flatnonzero(moments._layout[:, u.TERMS] == u.SKETCHED).tolist():
-            moments.sketches[slot] = Residuals.from_bytes(fields.nested(str(slot)), moments._small, SKETCH_SIZE)
+            moments.sketches[slot] = Residuals.from_bytes(fields.nested(f"sketch {slot}"), moments._small, SKETCH_SIZE)
         return moments
 
     @property
@@ -163,7 +189,7 @@ class Moments:
         return replace(self.config, sketch_size=min(self.config.sketch_size or SKETCH_SIZE, SKETCH_SIZE))
 
     def _grow(self, slots: int, width: int, zeros: Flags | None) -> None:
-        before, self._slots = self.n_features, max(self._slots, slots)
+        before = self.n_features
         self.totals, self._layout = grown(self.totals, slots, 0.0), grown(self._layout, slots, 0)
         self.statistics, self._terms = grown(self.statistics, slots, 0.0, width), grown(self._terms, slots, 0, width)
         if width > before:
@@ -174,17 +200,17 @@ class Moments:
 
     def _sizes(self) -> Integers:
         """(slots,) each triangle's lines."""
-        sizes: Integers = u.lines.py_func(np.maximum(self._layout[: self._slots, u.TERMS], 0))  # type: ignore[attr-defined]
+        sizes: Integers = u.lines.py_func(np.maximum(self._layout[: self.n_slots, u.TERMS], 0))  # type: ignore[attr-defined]
         return sizes
 
     def _repack(self, room: int) -> None:
         """Close the holes that moved triangles left in the arena, and leave so many lines free."""
         sizes = self._sizes()
         starts, self._used = np.cumsum(sizes) - sizes, int(sizes.sum())
-        sources = np.repeat(self._layout[: self._slots, u.START] - starts, sizes) + np.arange(self._used)
+        sources = np.repeat(self._layout[: self.n_slots, u.START] - starts, sizes) + np.arange(self._used)
         arena = aligned_empty(self._used + room, WIDTH)
         np.take(self._arena, sources, axis=0, out=arena[: self._used], mode="clip")
-        self._arena, self._layout[: self._slots, u.START] = arena, starts
+        self._arena, self._layout[: self.n_slots, u.START] = arena, starts
 
     def _start_sketch(self, slot: int) -> Residuals:
         """A sketch that holds what the series' triangle did, which it gives up."""
@@ -199,25 +225,12 @@ class Moments:
         self._layout[slot, u.TERMS] = u.SKETCHED
         return sketch
 
-    def _sketch(
-        self,
-        residuals: Floats,
-        slots: Integers,
-        first: Mask,
-        weights: Floats,
-        times: Floats,
-        widened: dict[int, tuple[int, Residuals]],
-    ) -> None:
-        """Give each wide series its rows. `widened` has the row at which a series became wide, and its sketch."""
-        for slot in np.unique(slots[first]).tolist():
+    def _sketch(self, residuals: Floats, rows: SeriesBlock, widened: dict[int, tuple[int, Residuals]]) -> None:
+        """Give each wide series its rows."""
+        slots = rows.slots
+        for slot in np.unique(slots[rows.first]).tolist():
             self.sketches.pop(slot, None)
         for slot in np.unique(slots[self._layout[slots, u.TERMS] == u.SKETCHED]).tolist():
             start, self.sketches[slot] = widened[slot] if slot in widened else (0, self.sketches[slot])
-            rows = start + np.flatnonzero(slots[start:] == slot)
-            self.sketches[slot].add(residuals[rows], weights[rows], times[rows])
-
-
-def _aligned(lines: Floats, room: int) -> Floats:
-    arena = aligned_empty(len(lines) + room, WIDTH)
-    arena[: len(lines)] = lines
-    return arena
+            own = start + np.flatnonzero(slots[start:] == slot)
+            self.sketches[slot].add(residuals[own], rows.weights[own], rows.times[own])

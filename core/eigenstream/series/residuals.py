@@ -40,7 +40,7 @@ class Residuals:
             self.now, self._owed = now, keep * self._owed
             self.squares, self._waiting = keep * self.squares, np.sqrt(keep) * self._waiting
             weights = ageing(now - times, self.config.half_life) * (1.0 if weights is None else weights)
-        if weights is not None:
+        if weights is not None and (weights != 1).any():
             rows *= np.sqrt(weights)[:, None]
         self.squares = self.squares + np.einsum("ij,ij->j", rows, rows)
         self._waiting = np.concatenate([self._waiting, rows]) if len(self._waiting) else rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats
 from eigenstream.series import update as u
+from eigenstream.series.accumulator import Finished
 from eigenstream.series.moments import Moments
 from eigenstream.series.residuals import ageing, scale
-from eigenstream.series.slots import Integers
+from eigenstream.series.slots import Integers, Mask
 from eigenstream.sketch.gram import Gram
 from eigenstream.sketch.sketch import NARROW, Sketch
 from eigenstream.summary import columns as c
@@ -24,6 +26,7 @@ Columns = NDArray[np.intp]
 # Under a half-life, a feature whose spread has fallen this far below its distance from its first value is constant:
 # what is left of its cross-products is rounding.
 _FADED = 1e-12
+_CELLS_AT_ONCE = 16_384  # Series times features, so that their tables stay in the cache.
 
 # The rows of the tables here, and the rows of a summary's table that they stand for.
 _OBSERVED, _M2, _WITHIN, _STEPS, _NONZERO, _MEAN, _LOW, _HIGH = range(8)
@@ -32,29 +35,43 @@ _UNSEEN = np.array([0.0] * _LOW + [np.nan] * 2)[:, None, None]
 
 
 class Holder(NamedTuple):
-    """One partition's series.
+    """Some of one partition's series.
 
     Attributes:
         positions: (m,), each of its columns' place among the stream's features, or -1.
+        slots: (series,), the slot of each series of the stream, or -1 if it is not here.
     """
 
     moments: Moments
     positions: Columns
+    slots: Integers
+
+
+def holders(finished: Finished, positions: Columns, slots: Integers) -> tuple[Holder, Holder]:
+    """A partition's series in two parts. The second has what is pooled. The arguments are as in `Holder`."""
+    earlier, recent, copied = finished
+    earlier.reserve(int(slots.max(initial=-1)) + 1)
+    places = np.full(len(earlier.totals) + 1, -1)
+    places[copied] = np.arange(len(copied))
+    return (
+        Holder(earlier, positions[: earlier.n_features], np.where(places[slots] < 0, slots, -1)),
+        Holder(recent, positions, places[slots]),
+    )
 
 
 class _Assembled(Summary):
     """A summary that is made of its sums, only to be read. They have been aged already."""
 
     def __init__(self, config: SummaryConfig, totals: Totals, table: Floats, sketch: Sketch) -> None:
-        super().__init__(replace(config, half_life=None))
+        super().__init__(replace(config, half_life=None), table.shape[1])
         self._totals, self._sketch = totals, sketch
-        self._table = np.repeat(c.UNSEEN, table.shape[1], axis=1)
         self._table[_IN_SUMMARY], self._table[c.VALUES] = table, 1.0
         self._table[c.NONZERO] /= np.where(table[_OBSERVED] > 0, table[_OBSERVED], 1.0)
 
 
-def own_summary(held: Sequence[tuple[Holder, int]], n_features: int) -> tuple[Columns, Summary]:
-    """The features that one series has had, and its summary of them. `held` has its slot in each partition."""
+def own_summary(partitions: Sequence[tuple[Holder, Holder]], series: int, n_features: int) -> tuple[Columns, Summary]:
+    """The features that one series has had, and its summary of them."""
+    held = [(holder, slot) for pair in partitions for holder in pair if (slot := int(holder.slots[series])) >= 0]
     config = held[0][0].moments.config
     now = max(holder.moments.totals[slot, u.ORIGIN] for holder, slot in held)
     gains = [float(ageing(now - holder.moments.totals[slot, u.ORIGIN], config.half_life)) for holder, slot in held]
@@ -101,36 +118,40 @@ def own_summary(held: Sequence[tuple[Holder, int]], n_features: int) -> tuple[Co
     return features, _Assembled(config, Totals(int(count), int(count), weight, squares), table, sketch)
 
 
-def within_summary(
-    whole: Summary, keep: NDArray[np.bool_], held: Sequence[tuple[Holder, Integers, Integers]]
-) -> Summary:
-    """The summary of the kept columns of `whole`, with each row's own series' mean in place of the common one.
-
-    Args:
-        held: For each partition, the slots of its live series, and a number for each that is the same in all.
-    """
-    config, m = held[0][0].moments.config, int(keep.sum())
-    now, unit = whole.newest or 0.0, whole.total_weight / (whole.absolute_weight or 1.0)
+def within_summary(whole: Summary, keep: Mask, partitions: Sequence[tuple[Holder, Holder]]) -> Summary:
+    """The summary of the kept columns of `whole`, with each row's own series' mean in place of the common one."""
+    config, m = partitions[0][0].moments.config, int(keep.sum())
     usual = whole.total_weight / (whole.effective_records or 1.0)
-    series = np.tile(_UNSEEN, (1 + max(int(numbers.max(initial=0)) for *_, numbers in held), m))
-    sketch, squares, means, gaps = Sketch.empty(m, config.shrunk_size(m)), np.zeros(m), 0.0, []
-    for holder, slots, numbers in held:
-        moments, kept = holder.moments, holder.positions >= 0
-        gain = unit * float(ageing(max(now - moments.pooled.now, 0.0), config.half_life) if config.half_life else 1.0)
-        squares[holder.positions[kept]] += gain * moments.pooled.squares[kept]
-        sketch.merge(moments.pooled.sketch(holder.positions, m), 1.0, gain, None, scale(squares, config))
-        means += gain * moments.openings / (usual or 1.0)
-        gains = unit * ageing(np.maximum(now - moments.totals[slots, u.ORIGIN], 0.0), config.half_life)
-        own = _table(holder, slots, gains, usual, m)
-        # A series that an earlier partition holds too has one mean, not two.
-        (shared,) = np.nonzero(series[_OBSERVED, numbers].any(axis=1))
-        own[:, shared], gap = _combined(series[:, numbers[shared]], own[:, shared])
-        series[:, numbers], means = own, means - len(shared)
-        gaps.append(gap)
-    if len(rows := np.concatenate(gaps)):
-        squares += np.einsum("ij,ij->j", rows, rows)
-        sketch.add(rows, 1.0, scale(squares, config))
-    return _Assembled(config, _less_means(whole, means), _pooled_table(whole, keep, series, squares), sketch)
+
+    def gain(time: Floats | float) -> Floats:
+        """What brings weights of that time to the time and unit of `whole`."""
+        elapsed = 0.0 if whole.newest is None else np.maximum(whole.newest - time, 0.0)
+        return whole.total_weight / (whole.absolute_weight or 1.0) * ageing(elapsed, config.half_life)
+
+    sketch, squares, means = Sketch.empty(m, config.shrunk_size(m)), np.zeros(m), 0.0
+    for _, (moments, positions, _) in partitions:
+        factor = float(gain(moments.pooled.now))
+        squares[positions[positions >= 0]] += factor * moments.pooled.squares[positions >= 0]
+        sketch.merge(moments.pooled.sketch(positions, m), 1.0, factor, None, scale(squares, config))
+        means += factor * moments.openings / (usual or 1.0)
+
+    live, most = np.zeros((len(_UNSEEN), m)), max(1, _CELLS_AT_ONCE // m)
+    for start in range(0, len(partitions[0][0].slots), most):
+        series = np.tile(_UNSEEN, (len(partitions[0][0].slots[start : start + most]), m))
+        for holder in chain.from_iterable(partitions):
+            if not len(here := np.flatnonzero(holder.slots[start : start + most] >= 0)):
+                continue
+            slots = holder.slots[start + here]
+            own = _table(holder, slots, gain(holder.moments.totals[slots, u.ORIGIN]) * np.ones(len(here)), usual, m)
+            # A series that an earlier partition holds too has one mean, not two.
+            if len(shared := np.flatnonzero(series[_OBSERVED, here].any(axis=1))):
+                own[:, shared], gaps = _combined(series[:, here[shared]], own[:, shared])
+                squares, means = squares + np.einsum("ij,ij->j", gaps, gaps), means - len(shared)
+                sketch.add(gaps, 1.0, scale(squares, config))
+            series[:, here] = own
+        live[:_MEAN] += series[:_MEAN].sum(axis=1)
+        live[_LOW:] = np.fmax(live[_LOW:], np.fmax.reduce(np.abs(series[_LOW:] - series[_MEAN]), axis=1))
+    return _Assembled(config, _less_means(whole, means), _pooled_table(whole, keep, live, squares), sketch)
 
 
 def _less_means(whole: Summary, means: float) -> Totals:
@@ -139,16 +160,17 @@ def _less_means(whole: Summary, means: float) -> Totals:
     return Totals(whole.records, whole.weighted_records, whole.total_weight, whole.total_weight**2 / effective)
 
 
-def _pooled_table(whole: Summary, keep: NDArray[np.bool_], series: Floats, squares: Floats) -> Floats:
-    """(8, m). Series that have ended are taken to have been as slow as the live ones."""
-    table, live, mean = np.empty((len(series), len(squares))), series[_M2].sum(axis=0), whole.mean[keep]
+def _pooled_table(whole: Summary, keep: Mask, live: Floats, squares: Floats) -> Floats:
+    """(8, m). `live` has the live series' sums, and how far their extremes lie from their means.
+
+    Series that have ended are taken to have been as slow as the live ones.
+    """
+    table, mean = np.empty(live.shape), whole.mean[keep]
     table[_OBSERVED], table[_MEAN], table[_M2] = whole.observed[keep], mean, squares * ~whole.constant[keep]
     table[_NONZERO] = (whole.nonzero_share * whole.observed)[keep]
     for row, default in ((_STEPS, 2.0), (_WITHIN, 1.0)):
-        table[row] = squares * np.divide(series[row].sum(axis=0), live, out=np.full_like(live, default), where=live > 0)
-    below = np.fmax.reduce(series[_MEAN] - series[_LOW], axis=0, initial=0.0)
-    above = np.fmax.reduce(series[_HIGH] - series[_MEAN], axis=0, initial=0.0)
-    table[_LOW], table[_HIGH] = np.maximum(mean - below, whole.minimum[keep]), mean + above
+        table[row] = squares * np.divide(live[row], live[_M2], out=np.full_like(mean, default), where=live[_M2] > 0)
+    table[_LOW], table[_HIGH] = np.maximum(mean - live[_LOW], whole.minimum[keep]), mean + live[_HIGH]
     return table
 
 

@@ -3,8 +3,9 @@ import pytest
 
 from eigenstream.answers.importance import rank
 from eigenstream.answers.spectrum import Spectrum
-from eigenstream.series.accumulator import SeriesAccumulator
-from eigenstream.series.summaries import Holder, own_summary, within_summary
+from eigenstream.encoding import decode, encode
+from eigenstream.series.accumulator import SeriesAccumulator, SeriesRows
+from eigenstream.series.summaries import holders, own_summary, within_summary
 from eigenstream.summary.accumulator import Accumulator
 from eigenstream.summary.config import SummaryConfig
 
@@ -24,10 +25,11 @@ def firsts(slots):
     return first
 
 
-def holder(config, X, slots, weights=None, times=None):
+def holder(config, X, slots, weights=None, times=None, positions=None):
     accumulator = SeriesAccumulator(config)
-    accumulator.add(X, slots, firsts(slots), weights, np.zeros(len(X)) if times is None else times, None)
-    return Holder(accumulator.finish(), np.arange(X.shape[1]))
+    accumulator.add(SeriesRows(X, slots, firsts(slots), weights, np.zeros(len(X)) if times is None else times, None))
+    positions = np.arange(X.shape[1]) if positions is None else positions
+    return holders(accumulator.finished(), positions, np.arange(slots.max() + 1))
 
 
 def alone(config, X, weights=None, times=None):
@@ -56,7 +58,7 @@ def test_a_series_equals_a_summary_of_its_rows_alone(gaps, weighted):
     for slot in range(4):
         mine = slots == slot
         expected = alone(SummaryConfig(), X[mine], None if weights is None else weights[mine])
-        _, summary = own_summary([(held, slot)], 7)
+        _, summary = own_summary([held], slot, 7)
         for name in ("gram", "mean", "observed", "steps", "within", "reach", "effective_records"):
             np.testing.assert_allclose(getattr(summary, name), getattr(expected, name), rtol=1e-9, atol=1e-9)
         np.testing.assert_allclose(importance(summary), importance(expected), atol=1e-9)
@@ -65,7 +67,7 @@ def test_a_series_equals_a_summary_of_its_rows_alone(gaps, weighted):
 def test_a_series_ages_as_a_summary_does():
     X, slots = fleet(n=3000)
     config, times = SummaryConfig(half_life=100.0, block_size=256), np.arange(3000.0)
-    _, summary = own_summary([(holder(config, X, slots, times=times), 2)], 7)
+    _, summary = own_summary([holder(config, X, slots, times=times)], 2, 7)
     expected = alone(config, X[slots == 2], times=times[slots == 2])
     np.testing.assert_allclose(summary.gram / summary.total_weight, expected.gram / expected.total_weight, atol=1e-9)
     np.testing.assert_allclose(importance(summary), importance(expected), atol=1e-3)
@@ -75,15 +77,15 @@ def test_a_series_in_two_partitions_is_one_series():
     X, slots = fleet(gaps=0.1)
     config, order = SummaryConfig(), np.array([3, 0, 6, 1, 2, 5, 4])
     left = holder(config, X[:400], slots[:400])
-    right = holder(config, X[400:, order], slots[400:])._replace(positions=order)
-    _, summary = own_summary([(left, 1), (right, 1)], 7)
+    right = holder(config, X[400:, order], slots[400:], positions=order)
+    _, summary = own_summary([left, right], 1, 7)
     np.testing.assert_allclose(summary.gram, alone(config, X[slots == 1]).gram, rtol=1e-9, atol=1e-8)
 
 
 def test_the_scatter_within_series_is_that_about_each_ones_own_mean():
     X, slots = fleet()
-    config, live = SummaryConfig(block_size=64), np.arange(4)
-    held = [(holder(config, X[part], slots[part]), live, live) for part in (slice(400), slice(400, None))]
+    config = SummaryConfig(block_size=64)
+    held = [holder(config, X[part], slots[part]) for part in (slice(400), slice(400, None))]
     within = within_summary(alone(config, X), np.ones(7, bool), held)
     np.testing.assert_allclose(within.gram, within_scatter(X, slots), rtol=1e-9, atol=1e-8)
     assert within.effective_records == pytest.approx(len(X) - 3)
@@ -95,18 +97,15 @@ def test_wide_series_keep_a_sketch_whose_bound_is_true():
     X[:, 200:] -= np.array([np.nanmean(X[slots == slot, 200:], axis=0) for slot in range(2)])[slots]
     config = SummaryConfig(sketch_size=48)
     held = holder(config, X, slots)
-    _, summary = own_summary([(held, 0)], 300)
+    _, summary = own_summary([held], 0, 300)
     exact = alone(SummaryConfig(), X[slots == 0]).gram[:200, :200]
     lost = exact - (summary.factor.T @ summary.factor)[:200, :200]
     assert summary.sketch_size == 32
     assert np.linalg.eigvalsh(lost).min() > -1e-6
     assert np.linalg.eigvalsh(np.diag(summary.error[:200]) - lost).min() > -1e-6
 
-    within = within_summary(
-        alone(config, X),
-        np.arange(300) < 200,
-        [(held._replace(positions=np.r_[:200, [-1] * 100]), np.arange(2), np.arange(2))],
-    )
+    held = holder(config, X, slots, positions=np.r_[:200, [-1] * 100])
+    within = within_summary(alone(config, X), np.arange(300) < 200, [held])
     lost = within_scatter(X[:, :200], slots) - within.factor.T @ within.factor
     assert np.linalg.eigvalsh(lost).min() > -1e-6
     assert np.linalg.eigvalsh(np.diag(within.error) - lost).min() > -1e-6
@@ -116,21 +115,23 @@ def test_a_marker_is_missing_in_every_series_even_if_it_came_first():
     X, slots = fleet(n=1200, series=2)
     X = X - np.array([X[slots == slot].mean(axis=0) for slot in range(2)])[slots]
     X[:256, 4] = X[700:720, 4] = -9999
-    _, summary = own_summary([(holder(SummaryConfig(block_size=128), X, slots), 0)], 7)
+    _, summary = own_summary([holder(SummaryConfig(block_size=128), X, slots)], 0, 7)
     expected = alone(SummaryConfig(), np.where(X == -9999, np.nan, X)[slots == 0])
     np.testing.assert_allclose(summary.gram, expected.gram, rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize(("m", "half_life"), [(7, None), (7, 20.0), (260, 50.0)])
-def test_cuts_copies_and_saves_change_nothing(m, half_life):
-    X, slots = fleet(n=400, m=m, gaps=0.02)
+@pytest.mark.parametrize(("m", "series", "half_life"), [(7, 4, None), (7, 60, 20.0), (260, 4, 50.0)])
+def test_cuts_copies_and_saves_change_nothing(m, series, half_life):
+    X, slots = fleet(n=400, m=m, series=series, gaps=0.02)
     first, times = firsts(slots), np.arange(400.0)
     first[250] = True
     config = SummaryConfig(block_size=64, half_life=half_life)
     whole, cut = SeriesAccumulator(config), SeriesAccumulator(config)
-    whole.add(X, slots, first, None, times, None)
-    for part in np.split(np.arange(400), [1, 30, 64, 65, 251, 399]):
-        cut.add(X[part], slots[part], first[part], None, times[part], None)
-        cut.copy().finish()
-        cut = SeriesAccumulator.from_bytes(cut.to_bytes(), config)
-    assert cut.to_bytes() == whole.to_bytes()
+    whole.add(SeriesRows(X, slots, first, None, times, None))
+    for number, part in enumerate(np.split(np.arange(400), [1, 30, 64, 65, 251, 399])):
+        rows = SeriesRows(X[part], slots[part], first[part], None, times[part], None)
+        cut.finished([rows])
+        cut.add(rows)
+        if number % 2:
+            cut = SeriesAccumulator.from_fields(decode(encode("test", cut.fields()), "test"), config)
+    assert encode("test", cut.fields()) == encode("test", whole.fields())

@@ -7,28 +7,23 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from eigenstream.series.accumulator import SeriesAccumulator
-from eigenstream.series.moments import Moments
+from eigenstream.encoding import decode, encode, nested
+from eigenstream.series.accumulator import Finished, SeriesAccumulator, SeriesRows
 from eigenstream_service.pipeline.stages import Part
 from eigenstream_service.pipeline.summary import config_of
-from eigenstream_service.rows import Rows
+from eigenstream_service.rows import Rows, Series
 from eigenstream_service.settings.pipeline import PipelineSettings
 
-
-class SavedMoments(msgspec.Struct):
-    """The section's bytes, as MessagePack."""
-
-    names: tuple[str, ...]
-    accumulator: bytes
+_KIND = "series moments"
 
 
 class NamedMoments(NamedTuple):
     names: tuple[str, ...]
-    moments: Moments
+    finished: Finished
 
 
 class MomentsPart(Part[NamedMoments | None]):
-    """It takes only rows that have series."""
+    """It takes only rows that have series. Its section can be large, so it is one set of arrays, copied once."""
 
     SECTION, VERSION = "series_moments", 1
 
@@ -38,24 +33,24 @@ class MomentsPart(Part[NamedMoments | None]):
         self._accumulator = SeriesAccumulator(replace(config_of(settings), classic=False))
 
     def fold(self, rows: Rows) -> None:
-        if series := rows.series:
-            slots = series.slots.astype(np.int64)
-            self._accumulator.add(rows.values, slots, series.first, rows.weights, rows.times, rows.sparse)
+        if rows.series:
+            self._accumulator.add(_of_series(rows, rows.series))
             self._names = rows.names
 
     def view(self, held: Sequence[Rows]) -> NamedMoments | None:
-        if not (self._names or any(rows.series for rows in held)):
-            return None
-        twin = MomentsPart(self.settings)
-        twin._names, twin._accumulator = self._names, self._accumulator.copy()
-        for rows in held:
-            twin.fold(rows)
-        return NamedMoments(twin._names, twin._accumulator.finish())
+        more = [_of_series(rows, rows.series) for rows in held if rows.series]
+        names = held[-1].names if more else self._names
+        return NamedMoments(names, self._accumulator.finished(more)) if names else None
 
     def to_bytes(self) -> bytes | None:
-        return msgspec.msgpack.encode(SavedMoments(self._names, self._accumulator.to_bytes())) if self._names else None
+        names = {"names": nested(msgspec.msgpack.encode(self._names))}
+        return encode(_KIND, self._accumulator.fields() | names) if self._names else None
 
     def restore(self, data: bytes, version: int) -> None:
-        saved = msgspec.msgpack.decode(data, type=SavedMoments)
-        self._names = saved.names
-        self._accumulator = SeriesAccumulator.from_bytes(saved.accumulator, self._accumulator.config)
+        fields = decode(data, _KIND)
+        self._names = msgspec.msgpack.decode(fields.nested("names"), type=tuple[str, ...])
+        self._accumulator = SeriesAccumulator.from_fields(fields, self._accumulator.config)
+
+
+def _of_series(rows: Rows, series: Series) -> SeriesRows:
+    return SeriesRows(rows.values, series.slots.astype(np.int64), series.first, rows.weights, rows.times, rows.sparse)

@@ -1,6 +1,6 @@
 """A small sample of the rows with their text, from which to tell that a stream needs --by or --metric-field."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -25,7 +25,6 @@ class SamplePart(Part[Sample]):
     """Keeps the rows whose numbers hash lowest. Of a stream that has no text and no ids, it keeps nothing."""
 
     SECTION, VERSION = "sample", 1
-    unread: Callable[[], Mapping[str, str]] = dict
 
     def __init__(self, settings: PipelineSettings) -> None:
         super().__init__(settings)

@@ -107,7 +107,7 @@ class SeriesTable:
         return Series(slots.astype(np.int32), first, self.keys)
 
     def _slot(self, text: str | None) -> int:
-        key = ABSENT if text is None else text
+        key = text or ABSENT
         if key not in self.slots and len(self.slots) - (POOLED in self.slots) >= self.limit:
             key = POOLED
         if key not in self.slots:
