@@ -5,13 +5,14 @@ from typing import Any
 
 from eigenstream.fields.limits import MAX_DEPTH
 from eigenstream.fields.refusal import too_deep
-from eigenstream.fields.values import CONTAINERS, Moment
+from eigenstream.fields.values import CONTAINERS, Moment, opened
 
 CONNECT_KEYS = ("schema", "payload")
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
-_MILLISECONDS_IN = {
+# The milliseconds in the unit of each schema name that declares a date or a time.
+TIME_SCALES = {
     **{
         f"{package}.{name}": scale
         for package in ("org.apache.kafka.connect.data", "io.debezium.time")
@@ -36,13 +37,13 @@ def is_connect(document: Any) -> bool:
         type(document) is dict
         and len(document) == len(CONNECT_KEYS)
         and all(key in document for key in CONNECT_KEYS)
-        and isinstance(document["schema"], dict | None)
+        and isinstance(opened(document["schema"]), dict | None)
     )
 
 
 def payload(document: dict[str, Any]) -> Any:
     """The payload, with a Decimal or a Moment wherever the schema declares one."""
-    return _typed(document["payload"], document["schema"], 0)
+    return _typed(document["payload"], opened(document["schema"]), 0)
 
 
 def decimal(unscaled: bytes, scale: str | float) -> float:
@@ -55,10 +56,11 @@ def _typed(value: Any, schema: Any, depth: int) -> Any:
     if type(schema) is not dict:
         return value
     name = str(schema.get("name"))
+    value = value if schema.get("type") == "string" else opened(value)
     if type(value) not in CONTAINERS:
         if name == _DECIMAL and type(parameters := schema.get("parameters")) is dict:
             return _fixed_decimal(value, parameters.get("scale"))
-        return Moment(value, _MILLISECONDS_IN[name]) if name in _MILLISECONDS_IN else value
+        return Moment(value, TIME_SCALES[name]) if name in TIME_SCALES else value
     if type(value) is list:
         return [_typed(item, schema.get("items"), depth + 1) for item in value]
     if name == VARIABLE_DECIMAL:

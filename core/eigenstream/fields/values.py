@@ -96,6 +96,7 @@ def wrapper_key(value: Any) -> str | None:
     if type(value) is not dict or len(value) != 1:
         return None
     ((key, inner),) = value.items()
+    inner = opened(inner)
     if key == "$date" and type(inner) is dict and len(inner) == 1:
         inner = inner.get("$numberLong", inner)
     is_wrapper = (key in UNION_KEYS or key in MONGO_KEYS) and type(opened(inner)) not in CONTAINERS

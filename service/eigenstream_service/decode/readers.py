@@ -14,9 +14,11 @@ from eigenstream.fields.limits import MAX_NAME_LENGTH
 from eigenstream_service import rows
 from eigenstream_service.decode.formats import documents
 from eigenstream_service.decode.formats.encodings import Encoding
+from eigenstream_service.decode.formats.rewriting import JsonText
 from eigenstream_service.decode.kernels.gather import gather
 from eigenstream_service.decode.kernels.json_scan import Tree, scan
 from eigenstream_service.decode.kernels.json_tree import JsonTree
+from eigenstream_service.decode.kernels.json_unquote import unquoted
 from eigenstream_service.decode.kernels.node_arrays import StartAfreshError
 from eigenstream_service.decode.kernels.store import NUMBER, Output, Source
 from eigenstream_service.decode.kernels.targets import Target, Targets
@@ -27,8 +29,10 @@ _INSIDE = envelopes.FEATURES + "."
 
 
 class Reader(ABC):
-    """Attributes:
-    is_taught: Whether `scan` may be called. Set it to False to make the kernel forget.
+    """The two readers of one partition.
+
+    Attributes:
+        is_taught: Whether `scan` may be called. Set it to False to make the kernel forget.
     """
 
     dtype: type[np.floating] = np.float64
@@ -70,14 +74,24 @@ class Documents(Reader):
         if not self.is_taught:
             self._fields = JsonTree(targets)
         try:
-            self._tree, self.is_taught = self._fields.learn(record.value or b"", document), True
+            self._tree, self.is_taught = self._fields.learn(_as_scanned(record), document), True
         except StartAfreshError:
             self.is_taught = False
 
     def scan(self, batch: Batch, index: int, limit: int, out: Output) -> tuple[int, int]:
         text = self._encoding.json_text(batch, index)
+        text = unquoted(text, index) if self._fields.has_documents else text
         limit = min(limit, text.stop)
         return scan(_source(batch), out, text.data, text.starts, text.ends, text.raw_floats, index, limit, self._tree)
+
+
+def _as_scanned(record: Record) -> bytes:
+    """A JSON record as the kernel will meet it, from which the tree takes the spelling of keys."""
+    if b'"{' not in (record.value or b""):
+        return record.value or b""
+    batch = Batch.of([record])
+    text = unquoted(JsonText(batch.data, batch.starts, batch.ends, 1, False), 0)
+    return text.data[: text.ends[0]].tobytes()
 
 
 class Floats(Reader):

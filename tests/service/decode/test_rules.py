@@ -2,6 +2,8 @@
 
 import base64
 import json
+import math
+import random
 import struct
 
 import pytest
@@ -13,6 +15,7 @@ from tests.service.decode.harness import assert_paths_agree, read
 # Enough for the kernel to take over from the general decoder.
 TIMES = 20
 DECIMAL = {"field": "price", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+DATE = {"field": "born", "type": "int32", "name": "io.debezium.time.Date"}
 
 MEANINGS = {
     "flat": ({"age": 41, "weight": 80.5}, {"age": 41, "weight": 80.5}),
@@ -30,6 +33,28 @@ MEANINGS = {
         {"schema": {"fields": [DECIMAL]}, "payload": {"price": base64.b64encode(b"\xfb\x2e").decode()}},
         {"price": -12.34},
     ),
+    "Connect's payload first": ({"payload": {"a": 1}, "schema": {"type": "struct"}}, {"a": 1}),
+    "Connect's times": ({"schema": {"fields": [DATE]}, "payload": {"a": 1, "born": 19000}}, {"a": 1}),
+    "an object named schema": (
+        {"schema": {"v": 2}, "payload": {"a": 1}, "n": 3},
+        {"schema.v": 2, "payload.a": 1, "n": 3},
+    ),
+    "a null named after": ({"before": 1, "after": None, "a": 2}, {"before": 1, "a": 2}),
+    "wrappers": (
+        {"a": {"long": 1}, "b": {"$numberDouble": "2.5"}, "at": {"$date": 5}, "place": {"lat": 3, "long": 4}},
+        {"a": 1, "b": 2.5, "place.lat": 3, "place.long": 4},
+    ),
+    "bad fields": ({"a": 1, "b": math.inf, "c": -1.7e308, "d": "52e8104"}, {"a": 1}),
+    "20 decimals": (
+        b'{"a": 0.12345678901234567890, "b": 1.5000000000000000000000000000001}',
+        {"a": 0.1234567890123456789, "b": 1.5},
+    ),
+    "words named features": ({"a": 1, "features": ["wifi", "pool"]}, {"a": 1}),
+    "flags named features": ({"a": 1, "features": {"wifi": True}}, {"a": 1, "features.wifi": 1}),
+    "a document in a field": ({"a": 1.5, "meta": '{"b": 2}'}, {"a": 1.5, "meta.b": 2}),
+    "a document in a bridge's message": ({"qos": 1, "topic": "a/b", "payload": '{"a": 2, "é": 3}'}, {"a": 2, "é": 3}),
+    "a document in Debezium's": ({"after": '{"a": {"$numberLong": "1"}}', "op": "c", "source": {"ord": 5}}, {"a": 1}),
+    "a document that was encoded twice": (json.dumps({"a": 1}), {"a": 1}),
     "Debezium": ({"before": {"a": 0}, "after": {"a": 1}, "op": "u", "source": {"lsn": 5}}, {"a": 1}),
 }
 
@@ -39,6 +64,7 @@ def test_a_record_gives_these_features(message, expected):
     stream = assert_paths_agree([message] * TIMES)
     assert stream.features == list(expected)
     assert stream.rows == [list(expected.values())] * TIMES
+    assert stream.decoder.general_reads < TIMES
 
 
 def test_keys_in_another_order_give_the_same_vector():
@@ -87,6 +113,34 @@ def test_what_the_flags_ask_for_is_never_ignored():
 def test_a_feature_that_appears_late_gets_a_column_when_it_comes_a_third_time():
     stream = assert_paths_agree([{"a": 1}] * 100 + [{"a": 1, "b": 2}] * TIMES)
     assert (stream.rows[101], stream.rows[102]) == ([1, None], [1, 2])
+
+
+def test_a_field_beside_an_envelope_is_read_only_if_a_flag_names_it():
+    records = [{"features": {"a": 1}, "score": 0.8, "meta": {"ms": 3, "n": 4}}] * TIMES
+    assert assert_paths_agree(records).features == ["a"]
+    assert assert_paths_agree(records, keep=["score", "meta.ms"]).rows == [[1, 0.8, 3]] * TIMES
+    assert assert_paths_agree(records, features=["score", "a"]).rows == [[0.8, 1]] * TIMES
+
+
+@pytest.mark.parametrize("wait", [0, TIMES])
+def test_a_field_of_text_stays_text_when_some_of_it_looks_like_numbers(wait):
+    rng = random.Random(0)
+    hashes = ["52e8104", "1234567", *(f"{rng.getrandbits(28):07x}" for _ in range(1000))]
+    stream = assert_paths_agree([{"a": 1}] * wait + [{"a": 1, "commit": each} for each in hashes])
+    assert (stream.features, stream.reasons, stream.ignored) == (["a"], {}, {"commit": "text"})
+
+
+@pytest.mark.parametrize(("first", "lost"), [("N/A", 0), ("sensor warming up", 7)])
+def test_a_field_that_only_began_as_text_becomes_a_feature(first, lost):
+    stream = assert_paths_agree([{"a": 1, "b": first}] * TIMES + [{"a": 1, "b": f"{n}.5"} for n in range(TIMES)])
+    assert [row[1] for row in stream.rows] == [None] * (TIMES + lost) + [n + 0.5 for n in range(lost, TIMES)]
+
+
+def test_flattened_deletes_are_skipped():
+    rows = [{"a": 1, "__deleted": "false"}, {"a": 0, "__deleted": "true"}, {"a": None, "__deleted": True}]
+    stream = assert_paths_agree(rows * TIMES)
+    assert (stream.rows, stream.tombstones, stream.reasons) == ([[1]] * TIMES, 2 * TIMES, {})
+    assert stream.decoder.general_reads < 2 * TIMES
 
 
 def test_tombstones_and_deletes_are_skipped_and_debeziums_updates_are_explained():

@@ -7,6 +7,7 @@ Every function takes positions in `data` and returns -1 for anything doubtful. T
 records.PADDING bytes past `end`, but a message is accepted only if its text stops exactly there.
 """
 
+import codecs
 import math
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ from eigenstream_service.decode.kernels.json_nodes import (
 from eigenstream_service.decode.kernels.json_tokens import base64_decimal, skip_space, string_end
 from eigenstream_service.decode.kernels.json_writer import RAW_FLOAT
 from eigenstream_service.decode.kernels.machine import byte, differences, float64_at, non_digits, trailing_zeros, word
-from eigenstream_service.decode.kernels.numbers import i64, number, u64
+from eigenstream_service.decode.kernels.numbers import i64, number, short_number, u64
 from eigenstream_service.decode.kernels.store import (
     ARRAY,
     BOOLEAN,
@@ -68,6 +69,7 @@ _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY = list(b"{}[]")
 _NULL, _TRUE, _FALSE, _NAN, _INFINITY = (
     int.from_bytes(text, "little") for text in (b"null", b"true", b"false", b"NaN", b"Infinity")
 )
+_BYTE_ORDER_MARK = int.from_bytes(codecs.BOM_UTF8, "little")
 
 
 class Tree(NamedTuple):
@@ -111,7 +113,10 @@ def _run(data: Bytes, at: int, end: int, raw_floats: bool, current: int, keyed: 
         start = skip_space(data, start, end)
         if start >= end:
             break
-        value, stop = _number(data, start, raw_floats)
+        if raw_floats and byte(data, start) == RAW_FLOAT:
+            value, stop = float64_at(data, start + 1), start + 9
+        else:
+            value, stop = short_number(data, start, False)
         if u64(stop) >= u64(end) or not abs(value) <= MAX_VALUE or value == marker or value == narrow_marker:
             break
         node.seen, row[u64(node.column)] = serial, value
@@ -306,6 +311,8 @@ def scan(
             return MISSED, index
         if byte(data, at) <= 1:  # Schema Registry framing
             at += 5 + 12 * byte(data, at)
+        if word(data, at) & u64(0xFFFFFF) == u64(_BYTE_ORDER_MARK):
+            at += 3
         prefix, suffix, several = shapes[shape, PREFIX_LENGTH], shapes[shape, SUFFIX_LENGTH], shapes[shape, SEVERAL]
         sound = matches(data, at, end, tree.text, shapes[shape, PREFIX], prefix)
         at, end = at + prefix, end - suffix

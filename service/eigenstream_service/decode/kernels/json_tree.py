@@ -56,7 +56,7 @@ class JsonTree:
 
     def learn(self, value: bytes, document: Any) -> Tree:
         """Add the fields of a message that was not refused. Raises StartAfreshError."""
-        text = value[len(leading_frame(value)) :].decode(errors="surrogateescape")
+        text = value[len(leading_frame(value)) :].decode("utf-8-sig", "surrogateescape")
         self._spellings = _spellings(text)
         affixes, document = (b"", b""), self._opened(document)
         if connect.is_connect(document):
@@ -275,7 +275,10 @@ def _connect_affixes(text: str) -> tuple[bytes, bytes]:
     for _ in connect.CONNECT_KEYS:
         if not (key := _CONNECT_KEY.match(text, at)):
             return b"", b""
-        at = PARSER.raw_decode(text, key.end())[1]
+        try:
+            at = PARSER.raw_decode(text, key.end())[1]
+        except ValueError:  # a string in it only looked like a document
+            return b"", b""
         spans[key[1]] = key.end(), at
     if len(spans) < len(connect.CONNECT_KEYS) or text[at:].strip() != "}":
         return b"", b""

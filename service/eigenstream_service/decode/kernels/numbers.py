@@ -27,6 +27,7 @@ u64: Any = np.uint64
 _MINUS, _PLUS, _DOT, _ZERO, _E = list(b"-+.0e")
 _SIGNS = np.array([1.0, -1.0])
 _WORD_DIGITS = 19  # that 64 bits always hold
+_TOO_LONG = -2
 
 
 @kernel(**INNER)
@@ -53,11 +54,18 @@ def _nearest(digits: Any, exponent: int) -> Any:
     return float_of_bits((u64(biased) << u64(52)) + ((mantissa + u64(1)) >> u64(1)))
 
 
-@kernel(**ENTRY)
+@kernel(**INNER)
 def _nearest_of_first(digits: Any, exponent: int) -> Any:
     """As `_nearest`, when more digits follow. NaN in the rare case that those would decide the rounding."""
     size = _nearest(digits, exponent)
     return size if size == _nearest(digits + u64(1), exponent) else math.nan
+
+
+@kernel(**INNER)
+def _first_digits(data: NDArray[np.uint8], start: int, whole: int, count: int) -> Any:
+    """The first 19 of `count` digits, with a point after `whole` of them, padded with zeros."""
+    high, middle, low = digit_groups(data, start, whole, count)
+    return u64(high * 10**8 + middle) * u64(1000) + u64(low) // u64(10**5)
 
 
 @kernel(**ENTRY)
@@ -98,6 +106,17 @@ def number(data: NDArray[np.uint8], at: int, in_quotes: bool) -> tuple[float, in
     The value has the bits that Python's `float` gives, with two exceptions: it may be infinite if it is past
     1e100, and it is NaN where only a slower method could round it.
     """
+    value, stop = short_number(data, at, in_quotes)
+    if stop != _TOO_LONG:
+        return value, stop
+    negative = i64(byte(data, at) == _MINUS)
+    size, stop = _long_number(data, at + negative, in_quotes)
+    return size * _SIGNS[u64(negative)], stop
+
+
+@kernel(**INNER)
+def short_number(data: NDArray[np.uint8], at: int, in_quotes: bool) -> tuple[float, int]:
+    """As `number`, but the end is also below 0 past 25 characters. With no call in it, a loop keeps its registers."""
     negative = i64(byte(data, at) == _MINUS)
     stops = non_digits(data, at) ^ negative
     stop = trailing_zeros(stops)
@@ -111,8 +130,7 @@ def number(data: NDArray[np.uint8], at: int, in_quotes: bool) -> tuple[float, in
         stop = trailing_zeros(stops)
         count = stop - negative - 1
     if stop >= LANES - 6:  # so that an exponent of three digits is in the vector too
-        size, stop = _long_number(data, start, in_quotes)
-        return size * _SIGNS[u64(negative)], stop
+        return 0.0, _TOO_LONG
     if byte(data, at + stop - 1) == _DOT:
         return 0.0, -1
     if byte(data, at + stop) | 32 == _E:
@@ -127,18 +145,15 @@ def number(data: NDArray[np.uint8], at: int, in_quotes: bool) -> tuple[float, in
     # that many, and a branch that cannot be predicted costs more than the long way.
     if count <= 14 and -6 <= exponent <= 16:
         high, middle, _ = digit_groups(data, start, whole, count)
-        return (high * 10**8 + middle) / EXACT_TENS[u64(16 - exponent)] * _SIGNS[u64(negative)], at + stop
-    if count > _WORD_DIGITS and byte(data, start) == _ZERO:
-        skipped = trailing_zeros(above_zero(data, start))
-        zeros = skipped - (skipped > whole)
-        if zeros >= count:
-            return 0.0 * _SIGNS[u64(negative)], at + stop
-        whole = LANES if skipped > whole else whole - skipped
-        start, count, exponent = start + skipped, count - zeros, exponent - zeros
-    high, middle, low = digit_groups(data, start, whole, count)
-    digits = u64(high * 10**8 + middle) * u64(1000) + u64(low) // u64(10**5)
-    if count > _WORD_DIGITS:
-        size = _nearest_of_first(digits, exponent - _WORD_DIGITS)
+        size = (high * 10**8 + middle) / EXACT_TENS[u64(16 - exponent)]
     else:
-        size = _nearest(digits, exponent - _WORD_DIGITS)
+        if count > _WORD_DIGITS:
+            skipped = trailing_zeros(above_zero(data, start))
+            zeros = min(skipped - (skipped > whole), count)
+            whole = LANES if skipped > whole else whole - skipped
+            start, count, exponent = start + skipped, count - zeros, exponent - zeros
+            if count > _WORD_DIGITS:
+                size = _nearest_of_first(_first_digits(data, start, whole, count), exponent - _WORD_DIGITS)
+                return size * _SIGNS[u64(negative)], at + stop
+        size = _nearest(_first_digits(data, start, whole, count), exponent - _WORD_DIGITS)
     return size * _SIGNS[u64(negative)], at + stop

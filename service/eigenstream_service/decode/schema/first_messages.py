@@ -101,7 +101,9 @@ class FirstMessages:
             prefix for prefix, scope in scopes.items() if prefix not in maps and self._is_bag(list(scope.values()))
         )
         sparse = {name for prefix in bags for name in scopes[prefix]}
-        sparse |= {name for name, tally in tallies.items() if tally.is_sparse}
+        sparse |= {
+            name for name, tally in tallies.items() if tally.is_sparse or self._is_common_word(name, tally, bags)
+        }
         unproven = {name for prefix in maps for name, tally in scopes[prefix].items() if 8 * tally.rows < self._rows}
         strays = {name for name, tally in tallies.items() if tally.rows == 1} - sparse
         is_settled = self._quiet >= _QUORUM or (self.is_over() and self._messages >= _QUORUM)
@@ -144,6 +146,12 @@ class FirstMessages:
             return tally.numbers > 0 and 4 * tally.numbers >= self._rows
         # A position that starts as null keeps its place, so that the features are in the order of the array.
         return tally.numbers > 0 or (tally.width > 0 and not tally.texts)
+
+    def _is_common_word(self, name: str, tally: _Tally, bags: tuple[str, ...]) -> bool:
+        """Among words at the top of a record, a field that is always there, and seldom 1, is an id or a length."""
+        is_positive = tally.rows in (tally.counts, tally.shares) and name != self._target
+        is_nested = name.startswith(tuple(filter(None, bags)))
+        return is_positive and name.startswith(bags) and (is_nested or tally.rows < self._rows or tally.ones > 1)
 
     def _scopes(self, tallies: dict[str, _Tally]) -> dict[str, dict[str, _Tally]]:
         """The names that most records lack, by the deepest object around them that several records have."""
