@@ -1,19 +1,18 @@
 """Writes docs/reference from the code: `uv run python docs/generate.py`. A test fails when it is stale."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
+from inspect import getdoc
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
+from eigenstream_service.analyses import ANALYSES
 from eigenstream_service.cli.catalogue import COMMANDS
 from eigenstream_service.cli.flags import Option, options
-from eigenstream_service.messages.drift import Drift
-from eigenstream_service.messages.importance import ImportanceResult
-from eigenstream_service.messages.pca import PcaResult
 from eigenstream_service.messages.result import Result
 from eigenstream_service.observe.metrics import Metrics
 from eigenstream_service.pipeline.partition import REASONS
@@ -21,7 +20,7 @@ from eigenstream_service.runtime.dead_letters import HEADER_PREFIX, HEADERS
 
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Change the code, then run it. -->\n"
-RESULTS: dict[str, type[Result]] = {"importance": ImportanceResult, "pca": PcaResult}
+RESULTS: dict[str, type[BaseModel]] = {analysis.NAME: analysis.MESSAGE for analysis in ANALYSES}
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -42,7 +41,7 @@ def settings_page() -> str:
         table(["Command", "Does"], ([f"`eigenstream {n}`", c.summary] for n, c in COMMANDS.items())),
         "Each setting is a flag and a variable, and the flag wins. A duration is a number with `ms`, `s`, `m`,\n"
         "`h`, `d` or `w`; a bare number is seconds. Exit status 2 means that you must change something, and\n"
-        "the message says what.\n",
+        "the message says what. Status 3 is that of `--fail-on-drift`.\n",
     ]
     for (section, commands), members in groupby(takers, lambda option: (option.section, takers[option])):
         rows = (
@@ -80,22 +79,38 @@ def fields(model: type[BaseModel], without: Iterable[str] = ()) -> str:
     return table(["Field", "Meaning"], ([f"`{n}`", model.model_fields[n].description or ""] for n in shown))
 
 
+def nested(model: type[BaseModel]) -> Iterator[type[BaseModel]]:
+    """The models inside a model, depth first."""
+
+    def within(annotation: Any) -> Iterator[type[BaseModel]]:
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            yield annotation
+            yield from nested(annotation)
+        for argument in get_args(annotation):
+            yield from within(argument)
+
+    for field in model.model_fields.values():
+        yield from within(field.annotation)
+
+
 def messages_page() -> str:
+    topics, parts = [], dict.fromkeys(part for model in RESULTS.values() for part in nested(model))
+    for name, model in RESULTS.items():
+        shared = Result.model_fields if issubclass(model, Result) else ()
+        topics += [f"## `<prefix>.{name}`\n", f"{model.__doc__}\n", fields(model, shared)]
+    schemas = ", ".join(f"[{name}]({name}.schema.json)" for name in RESULTS)
     return "\n".join(
         [
             "# Messages\n",
-            "A result is one JSON object with no NaN or Infinity in it, keyed by the input topic's name. Later\n"
-            "releases may add fields. For tools there are JSON Schemas ([importance](importance.schema.json),\n"
-            "[PCA](pca.schema.json)) and an [AsyncAPI document](asyncapi.json).\n",
+            "A message is one JSON object with no NaN or Infinity in it. The importance and PCA results are keyed\n"
+            "by the input topic's name, an episode by its `id`, and a series by its `key`; a null value withdraws a\n"
+            "key. Later releases may add fields. For tools there are an [AsyncAPI document](asyncapi.json) and JSON\n"
+            f"Schemas: {schemas}.\n",
             "## Both results\n",
             fields(Result),
-            "## `<prefix>.importance`\n",
-            fields(ImportanceResult, Result.model_fields),
-            "## `<prefix>.pca`\n",
-            f"{PcaResult.__doc__}\n",
-            fields(PcaResult, Result.model_fields),
-            "### `drift`\n",
-            fields(Drift),
+            *topics,
+            "## Objects inside the messages\n",
+            *(f"### {part.__name__}\n\n{getdoc(part)}\n\n{fields(part)}" for part in parts),
             "## `<prefix>.dead-letter`\n",
             "A dead letter keeps the record's key, value, headers and timestamp, and gains these UTF-8 headers,\n"
             "named as Kafka Connect names them. With `--dead-letter headers` nothing of the record is copied.\n",
@@ -104,13 +119,15 @@ def messages_page() -> str:
     )
 
 
-def schema(model: type[Result]) -> dict[str, Any]:
+def schema(model: type[BaseModel]) -> dict[str, Any]:
     """Self-contained, in the draft that AsyncAPI embeds."""
     generated = model.model_json_schema(mode="serialization")
     definitions = generated.pop("$defs", {})
 
     def inlined(node: dict[str, Any]) -> dict[str, Any]:
-        return definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+        if "$ref" not in node:
+            return node
+        return json.loads(json.dumps(definitions[node.pop("$ref").rpartition("/")[2]]), object_hook=inlined) | node
 
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -122,7 +139,7 @@ def asyncapi() -> dict[str, Any]:
     headers = {f"{HEADER_PREFIX}{n}": {"type": "string", "description": text} for n, text in HEADERS.items()}
     headers[f"{HEADER_PREFIX}exception.class.name"]["enum"] = list(REASONS)  # type: ignore[assignment]
     messages = {
-        "records": {"summary": "One or more feature records: JSON, Avro, or little-endian floats."},
+        "records": {"summary": "One or more feature records: in the --format that the service is given."},
         **{n: {"contentType": "application/json", "payload": schema(model)} for n, model in RESULTS.items()},
         "dead-letter": {"summary": "A refused record.", "headers": {"type": "object", "properties": headers}},
     }
