@@ -1,5 +1,8 @@
 """What becomes of the types that binary formats declare and JSON lacks: times and bytes."""
 
+from fractions import Fraction
+
+from eigenstream.fields.connect import TIME_SCALES
 from eigenstream_service.decode.kernels.json_writer import SHOWN_BYTES
 
 _DAYS, _MILLISECONDS, _MICROSECONDS, _NANOSECONDS = (86_400_000, 1), (1, 1), (1, 1000), (1, 1_000_000)
@@ -10,13 +13,7 @@ TIME_UNITS = {
     **{f"{kind}-millis": _MILLISECONDS for kind in ("time", "timestamp", "local-timestamp")},
     **{f"{kind}-micros": _MICROSECONDS for kind in ("time", "timestamp", "local-timestamp")},
     **{f"{kind}-nanos": _NANOSECONDS for kind in ("timestamp", "local-timestamp")},
-    **{
-        f"{package}.{name}": unit
-        for package in ("org.apache.kafka.connect.data", "io.debezium.time")
-        for name, unit in (("Date", _DAYS), ("Time", _MILLISECONDS), ("Timestamp", _MILLISECONDS))
-    },
-    **{f"io.debezium.time.Micro{name}": _MICROSECONDS for name in ("Time", "Timestamp")},
-    **{f"io.debezium.time.Nano{name}": _NANOSECONDS for name in ("Time", "Timestamp")},
+    **{name: Fraction(str(scale)).as_integer_ratio() for name, scale in TIME_SCALES.items()},
 }
 
 
