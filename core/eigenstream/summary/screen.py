@@ -167,7 +167,7 @@ class Screen(Statistics):
         half_life, totals = self.config.half_life, self._totals
         if not self.config.screens or half_life is None or self.newest is None or other.newest is None:
             return totals
-        doubtful = self.records < BUSY <= other.effective_records and self.effective_records < 2
+        doubtful = self.records <= BUSY <= other.effective_records and self.effective_records < 1.5
         ahead = self.newest - other.newest > FAR_AHEAD * half_life
         return totals._replace(newest=other.newest) if doubtful and ahead else totals
 

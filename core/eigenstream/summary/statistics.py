@@ -113,7 +113,7 @@ class Statistics:
         """The correlation of each value with the one before it in its partition; 0 for a constant."""
         # The squared steps of a series add up to 2 * (1 - autocorrelation) * m2.
         m2 = self.m2
-        return np.clip(1 - np.divide(self.steps, 2 * m2, out=np.ones_like(m2), where=m2 > 0), -1.0, 1.0)
+        return 1 - np.divide(np.minimum(self.steps, 4 * m2), 2 * m2, out=np.ones_like(m2), where=m2 > 0)
 
     @property
     def minimum(self) -> Floats:
