@@ -1,5 +1,7 @@
 """Partitions become one stream: its features, roles and markers."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.settings.pipeline import PipelineSettings
 from tests.support.pipeline import analyse, feed, merged
 from tests.support.planted import grouped
+from tests.support.streams import catch_up, results, spread
 
 
 def stream_of(*streams, **options):
@@ -63,3 +66,17 @@ def test_a_sparse_column_is_zero_in_a_partition_that_lacks_it():
     assert stream.sparse.all()
     assert (stream.summary.values == 200).all()
     assert sorted(stream.summary.mean) == pytest.approx([0.5, 0.5, 1.495, 2])
+
+
+def test_markers_and_roles_outlast_a_restart_on_kafka(broker):
+    records = [each | {"seq": i} for i, each in enumerate(pump())]
+    for each in records[:300] + records[700::5]:
+        each["amps"] = 65535
+    topic = broker.create_topic(3)
+    for half in (records[:600], records[600:]):
+        spread(broker, topic, [json.dumps(each) for each in half], 3)
+        catch_up(broker, topic, block_size=64)
+    importance = results(broker, f"{topic}.importance")[-1]
+    assert importance["markers"] == {"amps": {"value": 65535, "count": 400}}
+    assert (importance["features"], importance["roles"]["seq"]["role"]) == (["AT", "amps", "ID"], "counter")
+    assert importance["mean"][1] == pytest.approx(np.mean([each["amps"] for each in records if each["amps"] < 99]))
