@@ -176,7 +176,8 @@ class Columns:
             if unit:
                 self._reading.notes.append(f"Column {shown(column.name)} was read without its {shown(unit)}.")
         elif is_target or units[""] < len(cells) / 10:
-            self._leave_out(column, reasons.TEXT, is_text=True)
+            # Stray separators, as in a last column named ",,,", are no category.
+            self._leave_out(column, reasons.TEXT, is_text=any(map(str.isalnum, column.name)))
             column.watched = not is_target
         else:
             self._leave_out(column, reasons.TEXT)

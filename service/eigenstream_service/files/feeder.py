@@ -103,8 +103,9 @@ class Feeder:
 
 
 def _hint(name: str, columns: set[str]) -> str:
-    close = get_close_matches(name, columns, 1)
-    return f" of the file; did you mean {shown(close[0])}?" if close else " of the file"
+    folded = {column.casefold(): column for column in columns}
+    close = get_close_matches(name.casefold(), folded, 1)
+    return f" of the file; did you mean {shown(folded[close[0]])}?" if close else " of the file"
 
 
 def _tag(cells: Any, is_named: bool) -> Tag:
