@@ -75,14 +75,18 @@ def find_roles(table: Floats, names: Sequence[str] | None = None, by_values: boo
     brief = whole & (span > 0) & (span < high * (_MONTH / _THESE_YEARS[1]))
     # Ids are all different or evenly spread. A measurement gathers about its mean, with a variance near span^2 / 36.
     spread_like_ids = (span >= table[c.VALUES] / 2) & (span >= 100) | (variance > span**2 / 20) | rising
-    counts = whole & (trend.seldom_falls | trend.bounds_always_rise)
+    # Counters whose levels overlap look like a noisy gauge that climbs, until they have kept it up for longer.
+    counts = whole & (trend.seldom_falls | (trend.bounds_always_rise & (table[c.BOUNDS] >= 12)))
     adds_up = trend.never_falls | (trend.bounds_always_rise & trend.levels_apart)
 
     rules = (
         (Role("time", "named like a time, and its values are dates"), dated & named.event),
         (Role("time", "named like a time, and it moves forward"), rising & named.time),
         (Role("time", "its values are times since 1970"), unnamed & recent & (rising | brief)),
-        (Role("id", "named like an identifier, and its values are whole numbers"), whole & named.id),
+        (
+            Role("id", "named like an identifier, and its values are whole numbers"),
+            whole & (named.id | (named.code & (high >= 1000))),
+        ),
         (Role("id", "named like an identifier, and spread like one"), whole & spread_like_ids & named.bare_id),
         (Role("label", "named like a label"), seen & named.label),
         (
