@@ -86,7 +86,7 @@ def _keyed(cell: Cell) -> Parser:
         where = np.array([slots.setdefault(device, len(slots)) for device in devices])
         np.add.at(sums, where, block)
         np.add.at(counts, where, 1)
-        return block - sums[where] / counts[where, None]
+        return block - sums[where] / (counts[where, None] + 1)  # so that a device's first row is not all zeros
 
     return parse
 

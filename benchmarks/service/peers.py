@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.service.models import GramSketch, Incremental, Model, best_setup
 from benchmarks.service.parsers import parser
-from benchmarks.service.timing import Job, Run, Stopwatch
+from benchmarks.service.timing import PEERS_WARM_UP, Job, Run, Stopwatch
 from benchmarks.service.wire import Link
 from tests.support.broker import unique_name
 
@@ -39,7 +39,7 @@ def run_peer(name: str, job: Job) -> Run:
     if job.cell.form == "metrics":
         block = min(block, 512)  # or the messages of one block would not fit in the processor's cache
     messages = block * (job.cell.features if job.cell.form == "metrics" else 1)  # that make one block
-    parse, watch, read = parser(job.cell), Stopwatch(job), 0
+    parse, watch, read = parser(job.cell), Stopwatch(job, PEERS_WARM_UP), 0
 
     def fold(values: list[bytes]) -> bool:
         nonlocal read

@@ -40,7 +40,7 @@ def throughput(broker: Broker, options: Namespace) -> None:
                 _first_fill(topic, options.seconds)
                 job = Job(cell, bootstrap, topic.name, topic.records, options.seconds, security)
                 if (longest := max(seconds.values())) > options.seconds:
-                    topic.fill(_SPARE * _full_run(run_ours, topic, job).rate * (longest + 2 * WARM_UP))
+                    topic.fill(_SPARE * _full_run(run_ours, topic, job).rate * (longest + WARM_UP))
                 runs: dict[str, list[Run]] = {name: [] for name in seconds}
                 # Contenders take turns, so that a slow spell of the machine falls on all of them.
                 for _ in range(options.runs):
@@ -68,7 +68,7 @@ def _schedule(cell: Cell, options: Namespace) -> dict[str, float]:
 def _first_fill(topic: Topic, seconds: float) -> None:
     rate = min(_BYTES_A_SECOND / topic.record_bytes, _VALUES_A_SECOND / topic.cell.features)
     # Batches of one record take long to write.
-    topic.fill((rate / 2 if topic.cell.batch_records == 1 else rate) * (seconds + 2 * WARM_UP))
+    topic.fill((rate / 2 if topic.cell.batch_records == 1 else _SPARE * rate) * (seconds + WARM_UP))
 
 
 def _contender(name: str, stack: ExitStack) -> Contender:
@@ -88,7 +88,7 @@ def _contender(name: str, stack: ExitStack) -> Contender:
 def _full_run(contender: Contender, topic: Topic, job: Job, least: float = 2 / 3) -> Run:
     """A run that lasted less than this share of its time does not count: the topic grows and it is made again."""
     while (run := contender(replace(job, records=topic.records))).seconds < job.seconds * least:
-        topic.fill(max(1.5 * topic.records, _SPARE * run.rate * (job.seconds + 2 * WARM_UP) * least))
+        topic.fill(max(1.5 * topic.records, _SPARE * run.rate * (job.seconds + WARM_UP) * least))
     return run
 
 
