@@ -32,12 +32,12 @@ class Sensor(NamedTuple):
 
 
 SENSORS = (
-    Sensor("motor_power_w", 7400, 900, "drive", 0.97),
-    Sensor("motor_current_a", 18.5, 2.2, "drive", 0.85),
-    Sensor("spindle_torque_nm", 42, 6, "drive", 0.76),
-    Sensor("cutting_force_n", 1250, 180, "drive", 0.66),
-    Sensor("spindle_speed_rpm", 8200, 140, "drive", -0.55),
-    Sensor("feed_rate_mm_min", 950, 110, "drive", 0.42),
+    Sensor("motor_power_w", 7400, 900, "drive", 0.999),
+    Sensor("motor_current_a", 18.5, 2.2, "drive", 0.97),
+    Sensor("spindle_torque_nm", 42, 6, "drive", 0.94),
+    Sensor("cutting_force_n", 1250, 180, "drive", 0.85),
+    Sensor("spindle_speed_rpm", 8200, 140, "drive", -0.7),
+    Sensor("feed_rate_mm_min", 950, 110, "drive", 0.55),
     Sensor("coolant_c", 31, 1.8, "cooling", 0.5),
     Sensor("chiller_duty_pct", 55, 9, "cooling", 0.6),
     Sensor("coolant_flow_l_min", 24, 2.1, "cooling", -0.5),
@@ -58,8 +58,6 @@ class Fleet:
         self.sent = self._age = 0
         self._ageing = ageing
         self._random = np.random.default_rng(0)
-        # No two machines are set up alike, which is why each is a series of its own.
-        self._offsets = 1.5 * self._random.standard_normal((len(MACHINES), len(SENSORS)))
 
     @property
     def turn(self) -> int:
@@ -92,14 +90,15 @@ class Fleet:
     def _readings(self) -> dict[str, float]:
         machine, wear = self._fault()
         worn = bool(wear) and machine == MACHINES[self.turn]
-        causes: dict[str | None, float] = {}
+        # Each machine works at a load of its own, which is why each is a series.
+        causes: dict[str | None, float] = {"drive": self.turn - len(MACHINES) / 2 + self._random.standard_normal()}
         readings, draws = {}, self._random.standard_normal((len(SENSORS), 2)).tolist()
-        for sensor, offset, (shared, own) in zip(SENSORS, self._offsets[self.turn].tolist(), draws, strict=True):
+        for sensor, (shared, own) in zip(SENSORS, draws, strict=True):
             coupling = sensor.coupling if worn or sensor.cause != "bearing" else 0
             deviation = coupling * causes.setdefault(sensor.cause, shared) + (1 - coupling**2) ** 0.5 * own
             if worn and sensor.cause == "bearing":
                 deviation = wear * (1.5 + deviation)
-            readings[sensor.name] = float(f"{sensor.mean + sensor.spread * (offset + deviation):.6g}")
+            readings[sensor.name] = float(f"{sensor.mean + sensor.spread * deviation:.6g}")
         readings["coolant_f"] = round(1.8 * readings["coolant_c"] + 32, 3)
         if self._random.random() < _NO_READING_SHARE:
             readings["humidity_pct"] = _NO_READING

@@ -1,5 +1,7 @@
 """Run the producer and the service side by side, and tell the story in the terminal."""
 
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -29,7 +31,8 @@ _OPTIONS = {"by": ["machine"], "half_life": "10s", "snapshot_interval": "1s"}
 _REPORT_SECONDS = 15
 
 
-def run(settings: DemoSettings, stopping: threading.Event) -> None:
+def run(settings: DemoSettings, until_stopped: Callable[[], threading.Event]) -> None:
+    """`until_stopped` is called as the story begins, and gives the event that ends it."""
     console = Console(highlight=False, markup=False)
     with embedded_broker() as bootstrap:
         host, port = _free_address(console, *settings.http_address)
@@ -40,10 +43,13 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
         )
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
         links = Text.assemble("Dashboard: ", (address, "bold underline"), (f"   Broker: {bootstrap}", "dim"))
+        with console.status("Starting. The first time, compiling takes some seconds."):
+            _compile(service)
+        stopping = until_stopped()
         with (
             Cluster.connect(service) as cluster,
             closing(Follower(cluster, service)) as follower,
-            ThreadPoolExecutor(3, "demo") as pool,
+            ThreadPoolExecutor(2, "demo") as pool,
         ):
             cluster.ensure_topic(TOPIC, 4, {})
             # However slow the start, the bearing lasts until there is a ranking to watch.
@@ -52,7 +58,6 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
             serve = partial(runtime.serve, service, stopping, alone=True)
             tasks = serve, partial(produce, cluster, fleet, stopping)
             jobs: list[Future[object]] = [pool.submit(task) for task in tasks]
-            pool.submit(_compile, service)
             for job in jobs:
                 job.add_done_callback(lambda _: stopping.set())
             try:
@@ -69,9 +74,16 @@ def run(settings: DemoSettings, stopping: threading.Event) -> None:
 
 
 def _compile(settings: RunSettings) -> None:
-    """On a first start, compile the kernels while the service connects and makes its topics."""
+    """Compile the kernels before any record waits for them.
+
+    Drift's are about half of the work, so a second process leaves them in the cache meanwhile.
+    """
     fleet = Fleet()
-    warm_up(settings, [fleet.message(0) for _ in range(PAST_RECORDS)])
+    values = [fleet.message(0) for _ in range(PAST_RECORDS)]
+    command = [sys.executable, "-P", "-c", "from eigenstream.drift import compile_kernels; compile_kernels()"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL):
+        warm_up(settings.model_copy(update={"drift": "off"}), values)
+    warm_up(settings, values)
 
 
 def _story(fleet: Fleet) -> Text:

@@ -37,6 +37,6 @@ class DemoSettings(HttpSettings):
     """The demo"""
 
     duration: Annotated[Duration | None, Flag("SECONDS")] = None
-    """Stop after this long. By default the demo runs until Ctrl-C."""
+    """Stop after this long, not counting the compiling at a first start. By default the demo runs until Ctrl-C."""
     send_to: Annotated[str | None, Flag("HOST:PORT")] = None
     """Only send the sample stream, to the existing topic `machines` on this broker."""

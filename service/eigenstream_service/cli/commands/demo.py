@@ -8,6 +8,17 @@ from eigenstream_service.settings.viewing import DemoSettings
 
 
 def execute(settings: DemoSettings) -> int:
+    if settings.send_to:
+        _send(settings.send_to, _until_stopped(settings))
+    else:
+        from eigenstream_service.demo.show import run
+
+        run(settings, lambda: _until_stopped(settings))
+    return 0
+
+
+def _until_stopped(settings: DemoSettings) -> threading.Event:
+    """An event that a signal sets, or --duration from now."""
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
@@ -15,13 +26,7 @@ def execute(settings: DemoSettings) -> int:
         timer = threading.Timer(settings.duration, stopping.set)
         timer.daemon = True
         timer.start()
-    if settings.send_to:
-        _send(settings.send_to, stopping)
-    else:
-        from eigenstream_service.demo.show import run
-
-        run(settings, stopping)
-    return 0
+    return stopping
 
 
 def _send(bootstrap: str, stopping: threading.Event) -> None:

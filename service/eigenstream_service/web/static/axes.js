@@ -6,12 +6,13 @@ import { bar, button, empty, name, tag } from "./parts.js";
 
 const NO_AXES = "No PCA snapshot covers enough records yet";
 
-export function showVariance({ pca }) {
+export function showVariance({ pca, series }) {
   const { ratios = [], count, above_noise: real, records } = pca?.axes ?? {};
+  const pooled = series.length ? " of all series together" : "";
   const which = count > ratios.length ? `The first ${ratios.length} of ${count} axes` : "Each axis";
   show(
     "variance-caption",
-    ratios.length ? `${which} and the running total, over ${counted(records, "record")}` : NO_AXES,
+    ratios.length ? `${which} and the running total, over ${counted(records, "record")}${pooled}` : NO_AXES,
   );
   let total = 0;
   const rows = ratios.map((ratio, index) =>

@@ -36,20 +36,21 @@ export function showImportance(view) {
   const index = choice("rank") === "together" ? rankings.length - 1 : 0;
   const ranking = { ...rankings[index], features: rankings[index].features ?? features };
   ranking.largest = ranking.shares.reduce((most, share) => Math.max(most, share), 0);
-  showChoiceOfRanking(view.importance, index);
+  showChoiceOfRanking(view, index);
   if (view.state !== "file") showHistory(view, view.histories[index], ranking);
   showRanking(view, ranking);
   showSelection(view.importance, ranking);
 }
 
-function showChoiceOfRanking({ rankings, target }, chosen) {
+function showChoiceOfRanking({ importance: { rankings, target }, series }, chosen) {
   const tab = (ranking, index) => {
     const label = ranking.target ? ["Predicts ", name(ranking.target)] : "Moves together";
     return button("tab", "rank", ranking.target ? "target" : "together", { "aria-pressed": index === chosen }, label);
   };
   show("rankings", rankings.length > 1 && rankings.map(tab));
   const fit = target && `Each feature's part in a prediction with R² ${target.r2.toFixed(2)}`;
-  show("ranking-caption", rankings[chosen].target ? fit : "Each feature's part in what moves together");
+  const together = series.length ? "What moves together within a series" : "Each feature's part in what moves together";
+  show("ranking-caption", rankings[chosen].target ? fit : together);
 }
 
 function showRanking(view, { features, shares, meaningful, largest }) {
