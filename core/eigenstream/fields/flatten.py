@@ -1,6 +1,7 @@
 """From a document to rows of named numbers and texts. This defines what a record means, whatever its format."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -71,8 +72,11 @@ class Message:
 
 
 def field_name(prefix: str, key: str) -> str:
-    """Anything past the limit on a name is cut off, but for one character that shows that there was more."""
-    return writable(prefix + key[: MAX_NAME_LENGTH + 1])[: MAX_NAME_LENGTH + 1]
+    """Anything past the limit on a name is cut off, but for one character that shows that there was more.
+
+    Names are interned, so that all partitions share one copy of each.
+    """
+    return sys.intern(writable(prefix + key[: MAX_NAME_LENGTH + 1])[: MAX_NAME_LENGTH + 1])
 
 
 class Flattener:

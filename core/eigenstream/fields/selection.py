@@ -5,11 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 
 from eigenstream.fields import reasons
 from eigenstream.fields.envelopes import DELETED
-from eigenstream.fields.limits import MAX_FEATURES
 from eigenstream.fields.values import as_number, as_text
 
 
@@ -53,7 +51,6 @@ class Selection:
     """The flags, as questions about one field's name.
 
     Attributes:
-        use: A field's use, and why it is no feature; None if it may be one.
         tags: The fields that a flag names exactly as text, each with that reason.
         conditions: For each --where field, the texts that let a record through.
     """
@@ -80,7 +77,6 @@ class Selection:
         globs = (*flags.include, *flags.keep, *flags.categorical)
         self._stems = [re.split(r"[*?[]", glob)[0] for glob in globs]
         self._dotted = [name for name in (*flags.features, *self._essential) if "." in name]
-        self.use = lru_cache(2 * MAX_FEATURES)(self._use)
 
     def pinned(self, name: str) -> bool:
         """Whether the user asked for this field, so that no guess may leave it out."""
@@ -107,7 +103,8 @@ class Selection:
         excluded = self._exclude.match(name) or self._exclude_within.match(name + ".")
         return bool(excluded) and not any(f"{each}.".startswith(name + ".") for each in self._essential)
 
-    def _use(self, name: str) -> tuple[Use, str | None]:
+    def use(self, name: str) -> tuple[Use, str | None]:
+        """A field's use, and why it is no feature; None if it may be one."""
         flags = self.flags
         if name == flags.weight_field:
             return Use.WEIGHT, None
@@ -117,9 +114,9 @@ class Selection:
             return Use.TAG, self.tags[name]
         if name == DELETED and not self.pinned(name):
             return Use.DELETE_FLAG, reasons.DELETE_FLAG
-        if self._exclude.match(name) and name not in flags.required:
+        if flags.exclude and self._exclude.match(name) and name not in flags.required:
             return Use.NONE, reasons.EXCLUDED
-        if self._categorical.match(name):
+        if flags.categorical and self._categorical.match(name):
             return Use.TAG, reasons.CATEGORICAL
         if self._unlisted and not self.pinned(name):
             return Use.NONE, self._unlisted

@@ -88,11 +88,8 @@ class Sink:
             values, weights, times = self.values[:used], self.weights[:used], self.times[:used]
             if 2 * used < len(self.times):  # a view would keep the whole of a mostly empty array alive
                 values, weights, times = values.copy(), weights.copy(), times.copy()
-            columns = self.codes[:used].T
-            tags = {
-                name: Tag(codes.copy(), texts)
-                for (name, texts), codes in zip(header.tags.items(), columns, strict=True)
-            }
+            columns = zip(header.tags.items(), self.codes[:used].T, strict=True)
+            tags = {name: Tag(codes.copy(), texts) for (name, texts), codes in columns}
             offsets = self.offsets[:used].copy()
             self._rows.append(
                 Rows(header.names, values, weights if schema.weighted else None, times, offsets, tags, header.sparse)

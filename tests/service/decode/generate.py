@@ -34,6 +34,7 @@ FLAGS = [
     {"by": ["b"], "categorical": ["c*"], "keep": ["meta"]},
     {"where": ["b=some text", "b=0"], "by": ["op"]},
     {"time_field": "a", "target": "w"},
+    {"target": "w", "missing": "reject"},
     {"target": "b", "missing_value": 0},
 ]
 CONNECT_SCHEMA = (

@@ -115,3 +115,16 @@ def test_first_messages_are_held_as_their_bytes_alone():
     stream = Stream(decoder).feed([message]).feed([message])
     assert (len(stream.values), stream.restarts) == (1000, 0)
     assert len(decoder.to_bytes()) < 1.01 * 2 * len(str(message))
+
+
+def test_past_the_names_on_trust_a_new_one_gets_its_column_the_third_time():
+    strays = [USUAL | {f"stray{n}": 1} for n in range(100)]
+    stream = assert_paths_agree([USUAL] * 20 + strays + [USUAL | {"late": 7}] * 5)
+    assert stream.features == ["a", "b", *(f"stray{n}" for n in range(32)), "late"]
+    assert [row[-1] for row in stream.rows[-5:]] == [None, None, 7, 7, 7]
+
+
+def test_fields_that_began_as_null_lose_no_value():
+    names = [f"x{n}" for n in range(300)]
+    stream = assert_paths_agree([USUAL | dict.fromkeys(names)] * 20 + [USUAL | dict.fromkeys(names, 7)])
+    assert stream.rows[-1] == [1.5, 2.5] + [7] * 300

@@ -110,9 +110,9 @@ def test_what_the_flags_ask_for_is_never_ignored():
     assert read([[1, 2]], features=["id", "b"]).features == ["id", "b"]
 
 
-def test_a_feature_that_appears_late_gets_a_column_when_it_comes_a_third_time():
+def test_a_feature_that_appears_late_was_missing_before():
     stream = assert_paths_agree([{"a": 1}] * 100 + [{"a": 1, "b": 2}] * TIMES)
-    assert (stream.rows[101], stream.rows[102]) == ([1, None], [1, 2])
+    assert (stream.rows[99], stream.rows[100]) == ([1, None], [1, 2])
 
 
 def test_a_field_beside_an_envelope_is_read_only_if_a_flag_names_it():

@@ -150,3 +150,18 @@ def test_a_table_with_features_and_a_weight_is_an_envelope(inside, features):
     stream.add(stream.decoder.decode_table(Table(names, np.tile([1.5, 2, 3, 4], (50, 1)), 0)))
     assert (stream.features, stream.rows, stream.weights) == (features, [[1.5, 2]] * 50, [3] * 50)
     assert stream.decoder.general_reads < 15
+
+
+@pytest.mark.parametrize("missing", ["zero", "reject"])
+@pytest.mark.parametrize("wait", [0, TIMES])
+def test_a_record_may_lack_the_target_under_any_rule_for_missing_values(missing, wait):
+    records = [{"x": 1}] * wait + [{"x": 1, "y": 2}, {"x": 1}, {"y": 2}] * TIMES
+    stream = assert_paths_agree(records, target="y", missing=missing)
+    assert stream.rows[wait:] == [[1, 2], [1, None], *[[0, 2]] * (missing == "zero")] * TIMES
+
+
+@pytest.mark.parametrize("flags", [{"target": "class"}, {"categorical": ["*"]}])
+def test_where_categories_are_ranked_a_record_needs_no_number(flags):
+    stream = assert_paths_agree([{"cap": "flat", "class": "edible"}, {"cap": "", "class": None}] * TIMES, **flags)
+    assert (stream.features, stream.tags) == ([], [{"cap": "flat", "class": "edible"}] * TIMES)
+    assert stream.decoder.general_reads < 30

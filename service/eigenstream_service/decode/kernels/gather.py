@@ -52,7 +52,7 @@ def gather(
     data, state = source.data, out.state[0]
     size, width, floats = out.values.itemsize, out.values.shape[1], len(targets) - len(spans)
     row_bytes = size * max(floats, 1)
-    most_bytes = min(MAX_MESSAGE_BYTES, min(MAX_MESSAGE_ROWS, MAX_MESSAGE_CELLS // width) * row_bytes)
+    most_bytes = min(MAX_MESSAGE_BYTES, min(MAX_MESSAGE_ROWS, MAX_MESSAGE_CELLS // max(width, 1)) * row_bytes)
     for index in range(index, limit):  # noqa: B020
         at, end = starts[index], ends[index]
         if at >= 0 and not 0 < end - at <= most_bytes:

@@ -58,6 +58,7 @@ from eigenstream_service.decode.kernels.store import (
     clear_values,
     end_message,
     end_row,
+    is_present,
     start_message,
     start_row,
     store,
@@ -160,9 +161,7 @@ def _sparse(data: Bytes, index: int, at: int, end: int, raw_floats: bool, parent
         stop = index + trailing_zeros(non_digits(data, index))
         node = nodes[tree.slots[find_slot(data, index, stop, parent, nodes, tree.slots, tree.text)]]
         value, at = _number(data, skip_space(data, at + 1, end), raw_floats)
-        if not node.plain or node.seen == serial or at < 0 or not abs(value) <= MAX_VALUE:
-            return False
-        if value == state.marker or value == state.narrow_marker:
+        if not node.plain or node.seen == serial or at < 0 or not is_present(state, value):
             return False
         node.seen, out.values[state.row, node.column] = serial, value
         state.numbers += 1

@@ -5,7 +5,8 @@ It walks a document as `Flattener` does. Whatever it leaves out is simply never 
 
 import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from eigenstream.fields import connect, envelopes, reasons
@@ -25,6 +26,7 @@ from eigenstream.fields.values import (
     opened,
     sparse_entries,
     wrapper_key,
+    writable,
 )
 from eigenstream_service.decode.formats.framing import leading_frame
 from eigenstream_service.decode.kernels import json_nodes, store
@@ -49,7 +51,7 @@ class JsonTree:
     def __init__(self, targets: Targets) -> None:
         self._targets, self._selection = targets, targets.selection
         self._nodes = NodeArrays()
-        self._owners: dict[tuple[int, str], int] = {}
+        self._owners: dict[int, dict[str, int]] = defaultdict(dict)  # for each root, the node of each name
         self._spellings: dict[str, bytes] = {}
         self._root = NOWHERE
         self.has_documents = False
@@ -67,7 +69,7 @@ class JsonTree:
         several = envelopes.is_several(document)
         for record in document if several else ():
             self._opened(record)
-        for body in bodies:
+        for body in {_likeness(body): body for body in bodies}.values():
             # Several rows inside an envelope would each need what is beside them.
             if not any(envelopes.is_several(opened(envelope[key])) for envelope, key in body.around):
                 self._body(body, affixes, several)
@@ -95,16 +97,16 @@ class JsonTree:
         if is_array and last:
             nodes["required"][last] = 1
         for key in () if around else required[0]:
-            nodes["required"][nodes.members.get((node, key), NOWHERE)] = 1
-        self._keep_apart_from_wrappers(len(around) and around[0][1], required[0])
+            nodes["required"][nodes.find(node, key)] = 1
+        self._keep_apart_from_wrappers(bool(around) and around[0][1] == AFTER, required[0])
 
-    def _keep_apart_from_wrappers(self, inner: str | int, required: tuple[str, ...]) -> None:
+    def _keep_apart_from_wrappers(self, is_change_event: bool, required: tuple[str, ...]) -> None:
         """Keys that came in different messages could come in one, and so make Connect's or Debezium's envelope."""
-        member = {key: self._nodes.members.get((self._root, key)) for key in (*connect.CONNECT_KEYS, AFTER, OPERATION)}
-        has_side = any((self._root, key) in self._nodes.members for key in (BEFORE, SOURCE))
+        member = {key: self._nodes.find(self._root, key) for key in (*connect.CONNECT_KEYS, AFTER, OPERATION)}
+        has_side = any(self._nodes.find(self._root, key) for key in (BEFORE, SOURCE))
         if member["schema"] and member["payload"] and set(required) <= set(connect.CONNECT_KEYS):
             self._nodes["known"][member["schema"]] &= ALL_KINDS ^ (NULL | OBJECT)
-        if member[AFTER] and member[OPERATION] and has_side and inner != AFTER:
+        if member[AFTER] and member[OPERATION] and has_side and not is_change_event:
             self._nodes["known"][member[AFTER]] &= ALL_KINDS ^ (NULL | OBJECT)
 
     def _envelope(self, node: int, envelope: dict[str, Any], inner: str, required: tuple[str, ...]) -> int:
@@ -168,7 +170,7 @@ class JsonTree:
 
     def _has_other_array(self, node: int, key: str) -> bool:
         """An object that may have both arrays could be a sparse vector."""
-        other = self._nodes.members.get((node, SPARSE_KEYS[1 - SPARSE_KEYS.index(key)]), NOWHERE)
+        other = self._nodes.find(node, SPARSE_KEYS[1 - SPARSE_KEYS.index(key)])
         return bool(self._nodes["known"][other] & ARRAY)
 
     def _vector(self, node: int, vector: dict[str, Any], prefix: str) -> None:
@@ -176,7 +178,7 @@ class JsonTree:
         nodes = self._nodes
         rules = dict(zip(SPARSE_KEYS, (json_nodes.INDICES, json_nodes.VALUES), strict=True))
         rules |= dict.fromkeys(SPARSE_EXTRAS, json_nodes.SPARSE_EXTRA)
-        parts = {nodes.members[node, key]: rule for key, rule in rules.items() if (node, key) in nodes.members}
+        parts = {part: rule for key, rule in rules.items() if (part := nodes.find(node, key))}
         if any(nodes["known"][part] and nodes["rule"][part] != rule for part, rule in parts.items()):
             return
         for part, rule in parts.items():
@@ -185,7 +187,7 @@ class JsonTree:
             nodes["rule"][part] = rule
         for index, _ in sparse_entries(vector) or ():
             name = field_name(prefix, str(index) if prefix else self._targets.flattener.position_name(index))
-            member = nodes.member(node, float(index) + 0.5, str(index).encode())  # a label that no position has
+            member = nodes.member(node, (index,), str(index).encode())
             if name in self._targets.schema.index:
                 self._scalar(member, name, 0.0)
 
@@ -204,16 +206,12 @@ class JsonTree:
 
     def _scalar(self, node: int, name: str, value: Any, is_beside: bool = False) -> None:
         nodes, is_read = self._nodes, not is_beside or self._selection.named(name)
-        if is_read and self._owners.setdefault((self._root, name), node) != node:
+        if is_read and self._owners[self._root].setdefault(name, node) != node:
             return
         scale = value.scale if type(value) is Moment else None
         while key := wrapper_key(value):
             member = next((member for member, _, _ in self._children(node, value)), NOWHERE)
-            if (
-                not member
-                or nodes["rule"][member] == IN_COMPANY
-                or (nodes["known"][member] and not nodes["rule"][member])
-            ):
+            if not member or (nodes["rule"][member] != ALONE and (nodes["rule"][member] or nodes["known"][member])):
                 return
             nodes["rule"][member] = ALONE
             node, value, scale = member, value[key], 1.0 if key == "$date" else scale
@@ -238,11 +236,14 @@ class JsonTree:
                 before = nodes.member(node, key, self._spellings.get(key) or _spelling(key), before)
             else:
                 before = nodes.member(node, position, b"", before)
-            yield (
-                before,
-                self._targets.flattener.position_name(position) if is_positional and kind == ARRAY else key,
-                value,
-            )
+            is_position = is_positional and kind == ARRAY
+            yield before, self._targets.flattener.position_name(position) if is_position else key, value
+
+
+def _likeness(body: Body) -> Hashable:
+    """The same for rows of plain numbers under the same keys, of which one teaches all that the others would."""
+    is_plain = not body.around and all(type(value) is float for _, value in members(body.fields))
+    return (tuple(body.fields) if type(body.fields) is dict else len(body.fields),) if is_plain else id(body)
 
 
 def _required_keys(envelope: dict[str, Any], inner: str) -> tuple[str, ...]:
@@ -250,9 +251,8 @@ def _required_keys(envelope: dict[str, Any], inner: str) -> tuple[str, ...]:
 
 
 def _spelling(key: str) -> bytes:
-    """Plainly, unless that would read back as another key."""
-    plain = json.dumps(key, ensure_ascii=False).encode(errors="ignore")
-    return plain if key.isascii() or PARSER.decode(plain.decode()) == key else b'"\\'
+    """Plainly, unless it has a lone surrogate."""
+    return json.dumps(key, ensure_ascii=writable(key) != key).encode()
 
 
 def _spellings(text: str) -> dict[str, bytes]:

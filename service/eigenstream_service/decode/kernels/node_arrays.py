@@ -1,5 +1,7 @@
 """The growing arrays behind a JSON tree."""
 
+import sys
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
@@ -23,14 +25,10 @@ class StartAfreshError(Exception):
 
 
 class NodeArrays:
-    """`self[field]` is that field of every node. It must be asked for again after a node is added.
-
-    Attributes:
-        members: Each node, by its parent and its key or position.
-    """
+    """`self[field]` is that field of every node. It must be asked for again after a node is added."""
 
     def __init__(self) -> None:
-        self.members: dict[tuple[int, Hashable], int] = {}
+        self._members: dict[int, dict[Hashable, int]] = defaultdict(dict)
         self._roots: dict[Hashable, int] = {}
         self._shapes = np.empty((0, SUFFIX_LENGTH + 1), np.int64)
         self._slots = np.zeros(0, np.uint32)
@@ -63,11 +61,17 @@ class NodeArrays:
         self["kinds"][node] |= self["known"][node] & kind * teaches_nothing
         return bool(self["known"][node] & kind)
 
+    def find(self, parent: int, label: Hashable) -> int:
+        """The node of a member, by its key or position, or NOWHERE."""
+        return self._members[parent].get(label, NOWHERE)
+
     def member(self, parent: int, label: Hashable, spelling: bytes, before: int = NOWHERE) -> int:
         """The node of a member. If it is new, it becomes the one to expect after `before`."""
-        node = self.members.get((parent, label))
-        if node is None:
-            node = self.members[parent, label] = self._add(parent, spelling)
+        node = self.find(parent, label)
+        if not node:
+            node = self._members[parent][sys.intern(label) if isinstance(label, str) else label] = self._add(
+                parent, spelling
+            )
             if before and not self["next"][before]:
                 self["next"][before] = node
         return node

@@ -37,7 +37,8 @@ STATE = np.dtype(
     [
         # The rules: --missing-value, also as a float32 holds it, and the latest time allowed, in milliseconds.
         *((name, np.float64) for name in ("marker", "narrow_marker", "default_weight", "latest")),
-        *((name, np.int64) for name in ("least_numbers", "needs_time", "key_tag")),
+        # A row needs so many numbers, not counting one in `spare_column` (or -1), but counting tags if `tags_count`.
+        *((name, np.int64) for name in ("least_numbers", "spare_column", "tags_count", "needs_time", "key_tag")),
         # The row that is being read.
         *((name, np.float64) for name in ("weight", "time")),
         *((name, np.int64) for name in ("numbers", "in_doubt", "is_deleted")),
@@ -129,6 +130,12 @@ def _time(kind: int, value: float, scale: float, data: NDArray[np.uint8], start:
 
 
 @kernel(**INNER)
+def is_present(state: Any, value: float) -> bool:
+    """Whether a number is a feature's value: neither the marker, nor past the limit, nor NaN."""
+    return bool(abs(value) <= MAX_VALUE and value != state.marker and value != state.narrow_marker)
+
+
+@kernel(**INNER)
 def store(
     out: Output,
     column: int,
@@ -157,16 +164,18 @@ def store(
                 return False
         if column == WEIGHT:
             state.weight = math.nan if kind == NULL else value
-        elif kind != NULL and abs(value) <= MAX_VALUE and value != state.marker and value != state.narrow_marker:
+        elif kind != NULL and is_present(state, value):
             out.values[state.row, u64(column)] = value
             state.numbers += 1
     elif column == UNREAD:
-        if kind & NUMBER and (abs(value) > MAX_VALUE or value == state.marker or value == state.narrow_marker):
+        if kind & NUMBER and not is_present(state, value):
             kind = NULL
     elif column <= FIRST_TAG:
         form = AS_FLOAT if kind == FLOAT else AS_JSON
         if kind != NULL and not _store_tag(out, FIRST_TAG - column, form, data, start, stop):
             return False
+        if state.tags_count and kind != NULL:
+            state.numbers += is_present(state, value) if kind & NUMBER else stop - start > len('""')
     elif column == TIME:
         state.time = _time(kind, value, scale, data, start, stop) if state.needs_time else state.time
     elif column == DELETE_FLAG:
@@ -193,6 +202,8 @@ def end_row(out: Output, source: Source, index: int) -> bool:
             return bool(code >= -1)
     out.weights[row], out.times[row], out.offsets[row] = state.weight, state.time / 1000, source.offsets[index]
     state.row += 1
+    if state.spare_column >= 0:
+        state.numbers -= not math.isnan(out.values[row, state.spare_column])
     is_sound = not state.in_doubt and state.numbers >= state.least_numbers and state.time <= state.latest
     return bool(is_sound and 0 <= state.weight <= MAX_WEIGHT)
 

@@ -52,9 +52,12 @@ class Targets:
         state["marker"], state["narrow_marker"] = self.flattener.markers
         state["default_weight"] = math.nan if self.selection.flags.weight_field else 1.0
         state["latest"], state["needs_time"], state["used"] = latest, needs_time, sink.used
-        # With no column at all, only a record that is left out can be read.
-        least = {"zero": 0, "mean": 1, "reject": len(schema.names)}[schema.missing]
-        state["least_numbers"] = least if schema.names else 1
+        if schema.missing == "reject" and schema.names:
+            state["spare_column"] = spare = schema.index.get(schema.target, -1) if schema.target else -1
+            state["least_numbers"] = len(schema.names) - (spare >= 0)
+        else:
+            state["spare_column"], state["tags_count"] = -1, schema.tags_count
+            state["least_numbers"] = schema.missing != "zero" or not schema.names
         unread = KEY_IS_UNREAD if KAFKA_KEY in schema.texts else KEY_IS_NEW
         state["key_tag"] = self._tag(KAFKA_KEY) if KAFKA_KEY in schema.texts.tags else unread
         arrays = sink.values, sink.codes, sink.weights, sink.times, sink.offsets
@@ -80,16 +83,13 @@ class Targets:
         if name in schema.texts.tags:
             return self.noted(name, reason, FIRST_TAG - self._tag(name))
         if use is Use.TAG:
-            return (
-                self.noted(name, reason)
-                if name in schema.texts
-                else Target(UNREAD, NULL & self.noted(name, reason).kinds)
-            )
+            is_noted = self.noted(name, reason).kinds > 0
+            return self.noted(name, reason) if name in schema.texts else Target(UNREAD, NULL * is_noted)
         if name in schema.index:
             return Target(schema.index[name], SCALARS)
         if name in schema.texts.free:
-            return Target(UNREAD, SCALARS if schema.why_closed else TEXT | NULL)
-        if schema.why_closed and schema.has_noted(name, schema.why_closed):
+            return Target(UNREAD, TEXT | NULL)
+        if schema.why_closed and name != schema.target and schema.has_noted(name, schema.why_closed):
             return Target(UNREAD, SCALARS)
         return Target(UNREAD, NULL * schema.has_noted(name, reasons.NULL))
 

@@ -1,8 +1,8 @@
 """What a partition's records look like: which names have a column or hold text, and which messages fit."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -21,6 +21,10 @@ from eigenstream_service.decode.schema.texts import Texts
 from eigenstream_service.rows import KAFKA_KEY
 
 _MAX_NOTES = 256
+
+# So many later names need no probation, if a message brings only a few. A field that a producer adds then loses no
+# value, and the columns that stray names may take cost next to nothing.
+_NAMES_ON_TRUST, _FEW_NAMES = 32, 8
 
 # Up to this many features a new word gets a column at once, so that no count is lost. The rest are kept for
 # words that recur, since about half of any vocabulary comes only once.
@@ -43,19 +47,35 @@ class Header:
     tags: Mapping[str, Sequence[str]]
 
 
+@dataclass(slots=True)
+class _NewNames:
+    """The names in one message that are not yet read: all that had a value, and which of them had what."""
+
+    names: dict[str, None] = field(default_factory=dict)
+    numeric: set[str] = field(default_factory=set)
+    quoted: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)
+    nulls: dict[str, None] = field(default_factory=dict)
+
+
 class Schema:
     """The columns and text fields of one partition. Columns are only ever added.
 
     Attributes:
+        target: The one column that a record may lack under any --missing, and that is then NaN.
+        tags_count: Whether categories are ranked, so that a record needs no number if it has one.
         width: That of records which are arrays.
         bags: The prefixes under which a new name is a count, and so 0 when absent.
+        empty: The fields that the first messages had, but only as null.
+        on_trust: How many later names were read from their first record on.
         notes: Why each of a bounded number of other fields is not read.
         revision: Rises when a field is no longer read as it was, which voids what kernels have learned.
     """
 
     def __init__(self, selection: Selection, missing: str, target: str | None, layout: Layout) -> None:
         self.missing = missing
-        self._selection, self._target = selection, target
+        self._selection, self.target = selection, target
+        self.tags_count = bool(target or selection.flags.categorical)
         self.names: list[str] = []
         self.index: dict[str, int] = {}
         self.sparse: list[bool] = []
@@ -65,6 +85,9 @@ class Schema:
         self.notes: dict[str, str] = {}
         self.weighted = False
         self.revision = 0
+        self.empty = layout.empty
+        self.on_trust = 0
+        self._empty = frozenset(layout.empty)
         self._header: Header | None = None
         self._grow(dict(layout.columns), layout.texts)
 
@@ -74,6 +97,8 @@ class Schema:
         if self._header is None:
             sparse = np.array(self.sparse, bool)
             absent = np.where(sparse | (self.missing == "zero"), 0.0, math.nan)
+            if self.target in self.index:
+                absent[self.index[self.target]] = math.nan
             tags = {name: tag.vocabulary for name, tag in self.texts.tags.items()}
             self._header = Header(tuple(self.names), sparse if sparse.any() else None, absent, tags)
         return self._header
@@ -81,14 +106,14 @@ class Schema:
     @property
     def why_closed(self) -> str | None:
         """Why no new name can get a column, if none can."""
-        return (
-            reasons.LATE if self.missing == "reject" else reasons.PAST_LIMIT * (len(self.names) >= MAX_FEATURES) or None
-        )
+        if self.missing == "reject":
+            return reasons.LATE
+        return reasons.PAST_LIMIT if len(self.names) >= MAX_FEATURES else None
 
     def ignored(self) -> dict[str, str]:
         texts = dict(islice(self.texts.ignored().items(), _MAX_NOTES))
-        if self._target and self._target in self.texts.tags:
-            texts[self._target] = reasons.TARGET
+        if self.target and self.target in self.texts.tags:
+            texts[self.target] = reasons.TARGET
         listed = self.notes | dict(islice(self.probation.ignored().items(), _MAX_NOTES)) | texts
         return {name: reason for name, reason in listed.items() if name not in self.index}
 
@@ -110,24 +135,9 @@ class Schema:
             RefusalError: It does not fit.
         """
         width = self._common_width(message)
-        unknown: dict[str, None] = {}
-        words: set[str] = set()
-        nulls: dict[str, str] = {}
-        for row in message.rows:
-            self._read_texts(row)
-            for name, value in row.values.items():
-                if name in self.index or name in self.texts.tags:
-                    continue
-                text = row.texts.get(name)
-                if text is None and value != value:
-                    nulls[name] = reasons.NULL
-                elif text is None or name not in self.texts.free:
-                    unknown[name] = None
-                    if text is not None and (value != value or name == self._target) and is_word(text):
-                        words.add(name)
-        numeric = {name for row in message.rows for name in unknown.keys() & row.values if not _lacks(row, name)}
-        columns, texts = self._newcomers(message, unknown, numeric - words, words, offset, may_grow)
-        self._check(message, columns, numeric)
+        new = self._new_names(message)
+        columns, texts = self._newcomers(message, new, offset, may_grow) if new.names else ({}, [])
+        self._check(message, columns, new.numeric)
 
         self.width = width
         self.weighted |= any(row.weight is not None for row in message.rows)
@@ -136,10 +146,10 @@ class Schema:
             self._grow(columns, texts)
             for row in message.rows:
                 self._read_texts(row)
-        self._note({name: reason for name, reason in nulls.items() if name not in self.texts})
+        self._note({name: reasons.NULL for name in new.nulls if name not in self.texts})
         self._note(message.notes)
-        if why_closed := self.why_closed:
-            self._note({name: why_closed for name in unknown if name not in self.texts})
+        if reason := self.why_closed:
+            self._note({name: reason for name in new.names if name not in self.texts})
 
     def codes(self, row: Row) -> list[int]:
         """The code of each tag in a row of the message that was last admitted."""
@@ -166,31 +176,59 @@ class Schema:
                 else:
                     self.texts.free[name] = tag.objection(text) or reasons.TEXT
 
+    def _new_names(self, message: Message) -> _NewNames:
+        new = _NewNames()
+        for row in message.rows:
+            self._read_texts(row)
+            for name, value in row.values.items():
+                if name in self.index or name in self.texts.tags:
+                    continue
+                text = row.texts.get(name)
+                if text is None and value != value:
+                    new.nulls[name] = None
+                elif text is None or name not in self.texts.free:
+                    new.names[name] = None
+                    if text is not None and (value != value or name == self.target) and is_word(text):
+                        new.words.add(name)
+                    elif value == value:
+                        new.numeric.add(name)
+                        if text is not None and not is_word(text):
+                            new.quoted.add(name)
+        return new
+
     def _newcomers(
-        self, message: Message, unknown: Iterable[str], numeric: set[str], words: set[str], offset: int, may_grow: bool
+        self, message: Message, new: _NewNames, offset: int, may_grow: bool
     ) -> tuple[dict[str, bool], list[str]]:
-        """The unknown names that now get a column, each with whether it is sparse, and those that are text."""
-        if self.why_closed or not unknown:
-            return {}, []
+        """The new names that now get a column, each with whether it is sparse, and those that are text."""
+        if self.why_closed:
+            wanted = [name for name in new.names if name == self.target and may_grow]
+            return {name: False for name in wanted if name in new.numeric}, [
+                name for name in wanted if name in new.words
+            ]
         declared = {name for row in message.rows for name in row.sparse}
-        sparse = {name for name in numeric if name in declared or name.startswith(self.bags)} - {self._target}
-        by_position = all(row.width is not None for row in message.rows)
+        sparse = {name for name in new.numeric if name in declared or name.startswith(self.bags)} - {self.target}
         is_first = not self.names and not self.probation.scopes
-
-        def is_trusted(name: str) -> bool:
-            is_word_count = name in sparse and len(self.names) < _WORDS_ON_TRUST
-            return by_position or is_first or is_word_count or name in declared or self._selection.pinned(name)
-
-        trusted = {name: name in words for name in unknown if is_trusted(name)}
-        passed = trusted | self.probation.observe([name for name in unknown if name not in trusted], words, offset)
+        if is_first or all(row.width is not None for row in message.rows):
+            trusted = set(new.names)
+        else:
+            trusted = {name for name in new.names if name in declared or self._selection.pinned(name)}
+            trusted |= sparse if len(self.names) < _WORDS_ON_TRUST else set()
+            # A number in quotes could be the first value of a field of text, so it waits for more.
+            trusted |= (new.names.keys() & self._empty) - new.quoted
+            few = [name for name in new.names if name not in trusted and not self.probation.is_in_map(name)]
+            if may_grow and len(few) <= min(_FEW_NAMES, _NAMES_ON_TRUST - self.on_trust):
+                self.on_trust += len(set(few) - new.quoted)
+                trusted |= set(few) - new.quoted
+        is_text = self.probation.observe([name for name in new.names if name not in trusted], new.words, offset)
         if not may_grow:
             return {}, []
-        columns = [name for name in unknown if name in numeric and passed.get(name) is False]
-        texts = [name for name in unknown if name in passed and (passed[name] or name not in numeric)]
-        if self._target not in words:
-            texts = [name for name in texts if name != self._target]
+        is_text |= {name: name in new.words for name in trusted}
+        passed = [name for name in new.names if name in is_text]
+        columns = {name: name in sparse for name in passed if name in new.numeric and not is_text[name]}
+        # A class is for good, so a blank does not make the target one.
+        texts = [name for name in passed if name not in columns and (name != self.target or is_text[name])]
         room = MAX_FEATURES - len(self.names)
-        return {name: name in sparse for name in columns[:room]}, texts[: MAX_FEATURES - len(self.texts.free)]
+        return dict(islice(columns.items(), room)), texts[: MAX_FEATURES - len(self.texts.free)]
 
     def _grow(self, columns: Mapping[str, bool], texts: Sequence[str]) -> None:
         for name in columns:
@@ -201,7 +239,7 @@ class Schema:
         self.sparse.extend(columns.values())
         for name in texts:
             if name not in self.texts:
-                self.texts.add(name, is_named=name == self._target)
+                self.texts.add(name, is_named=name == self.target)
         self.probation.know([*columns, *texts])
         self._header = None
 
@@ -231,12 +269,20 @@ class Schema:
             raise RefusalError(Reason.TOO_LARGE, detail)
         for row in message.rows:
             if total and self.missing == "reject":
-                if (lacking := next((name for name in self.names if _lacks(row, name)), None)) is not None:
-                    raise RefusalError(Reason.MISSING_VALUE, f"The record has no number for {quoted(lacking)}.")
-                continue
-            has_number = any(x == x and (name in self.index or name in unknown) for name, x in row.values.items())
-            if not total or not (has_number or self.missing == "zero" or (not row.fault and any(self.sparse))):
+                for name in self.names:
+                    if name != self.target and _lacks(row, name):
+                        raise RefusalError(Reason.MISSING_VALUE, f"The record has no number for {quoted(name)}.")
+            elif not (total and self._has_numbers(row, unknown)) and not self._has_category(row):
                 raise row.fault or no_numeric_feature()
+
+    def _has_numbers(self, row: Row, unknown: set[str]) -> bool:
+        """Zeros that are left out count too."""
+        if any(x == x and (name in self.index or name in unknown) for name, x in row.values.items()):
+            return True
+        return self.missing == "zero" or (not row.fault and any(self.sparse))
+
+    def _has_category(self, row: Row) -> bool:
+        return self.tags_count and any(_text(row, name) for name in self.texts.tags if name != KAFKA_KEY)
 
 
 def _lacks(row: Row, name: str) -> bool:

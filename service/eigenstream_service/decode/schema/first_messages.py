@@ -39,6 +39,7 @@ class Layout:
     Attributes:
         columns: Each feature, with whether it is 0 when absent.
         texts: The fields that hold text.
+        empty: Those that have only been null.
         width: That of records which are arrays.
         maps, bags: The prefixes of maps by id, and of maps of counts.
     """
@@ -48,6 +49,7 @@ class Layout:
     width: int | None = None
     maps: tuple[str, ...] = ()
     bags: tuple[str, ...] = ()
+    empty: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -75,6 +77,7 @@ class FirstMessages:
         self.tallies: dict[str, _Tally] = {}
         self._votes: Counter[int] = Counter()
         self._messages = self._bytes = self._rows = self._quiet = 0
+        self._is_unanimous = False
 
     def add(self, record: Record, message: Message) -> None:
         self._messages += 1
@@ -84,12 +87,14 @@ class FirstMessages:
         widths = {row.width for row in message.rows if row.width is not None}
         if len(widths) == 1:
             self._votes.update(widths)
+        known = len(self.tallies)
         for row in message.rows:
             self._tally(row)
+        self._is_unanimous = self._messages > 1 and len(self.tallies) == known and len(self._votes) <= 1
 
     def is_over(self) -> bool:
         is_large = self._bytes >= _MAX_BYTES or self._rows * len(self.tallies) >= MAX_DECODED_CELLS
-        has_quorum = self._messages >= _QUORUM or self._selection.flags.n_features is not None
+        has_quorum = self._messages >= _QUORUM or self._is_unanimous or self._selection.flags.n_features is not None
         return self._quiet >= _QUIET_MESSAGES or self._messages >= _MAX_MESSAGES or (is_large and has_quorum)
 
     def layout(self) -> Layout:
@@ -115,9 +120,10 @@ class FirstMessages:
         if self._target in texts and not read[self._target].words:
             del texts[self._target]  # it has held only blanks, and a class is for good
         listed = [name for name in self._selection.flags.features if self._selection.use(name)[0] is Use.FEATURE]
-        found = [name for name, tally in read.items() if self._deserves_column(tally)]
+        found = [name for name, tally in read.items() if self._deserves_column(name, tally)]
         names = [name for name in dict.fromkeys(listed + found) if name not in texts][:MAX_FEATURES]
-        return Layout(tuple((name, name in sparse) for name in names), tuple(texts), width, maps, bags)
+        empty = tuple(name for name, tally in read.items() if not (tally.numbers or tally.texts))[:MAX_FEATURES]
+        return Layout(tuple((name, name in sparse) for name in names), tuple(texts), width, maps, bags, empty)
 
     def _tally(self, row: Row) -> None:
         sparse, width = set(row.sparse), row.width or 0
@@ -141,9 +147,9 @@ class FirstMessages:
                 tally.shares += 0 < value <= 1
         self._rows += 1
 
-    def _deserves_column(self, tally: _Tally) -> bool:
+    def _deserves_column(self, name: str, tally: _Tally) -> bool:
         if self._missing == "reject":  # every record would need a stray name
-            return tally.numbers > 0 and 4 * tally.numbers >= self._rows
+            return tally.numbers > 0 and (4 * tally.numbers >= self._rows or name == self._target)
         # A position that starts as null keeps its place, so that the features are in the order of the array.
         return tally.numbers > 0 or (tally.width > 0 and not tally.texts)
 

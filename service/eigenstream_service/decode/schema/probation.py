@@ -1,4 +1,4 @@
-"""A name that first appears after a partition's first messages must recur before it gets a column.
+"""A new name that the schema does not take on trust must recur before it gets a column.
 
 Columns are never given back, so this is what keeps out a stray record, the keys of a map by id, and names that
 come and go, such as those of pods. Names are judged by scope: the deepest enclosing object that already holds a
@@ -8,6 +8,7 @@ field that is read. Distances are in offsets, and only messages with unknown nam
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from eigenstream.fields import reasons
 
@@ -78,6 +79,10 @@ class Probation:
         """These fields are read, so each object around them is a scope."""
         self.prefixes.update(prefix for name in names for prefix in prefixes(name))
 
+    def is_in_map(self, name: str) -> bool:
+        scope = self.scopes.get(scope_of(name, self.prefixes))
+        return scope is not None and scope.is_map
+
     def observe(self, names: Iterable[str], words: Container[str], offset: int) -> dict[str, bool]:
         """Count a message's unknown names. Gives those that pass, each with whether it has ever held a word."""
         by_scope = defaultdict(list)
@@ -104,10 +109,12 @@ class Probation:
     def ignored(self) -> dict[str, str]:
         listed = {}
         for prefix, scope in self.scopes.items():
-            if scope.is_map or len(scope.candidates) > _MAX_LISTED:
-                listed[prefix + "*"] = reasons.MAP if scope.is_map else reasons.NEW
-            else:
-                listed |= dict.fromkeys(scope.candidates, reasons.NEW)
+            if scope.is_map:
+                listed[prefix + "*"] = reasons.MAP
+                continue
+            parts = (name.removeprefix(prefix).partition(".") for name in scope.candidates)
+            outer = dict.fromkeys(prefix + first + (dot and ".*") for first, dot, _ in parts)
+            listed |= dict.fromkeys(islice(outer, _MAX_LISTED), reasons.NEW)
         return listed
 
 

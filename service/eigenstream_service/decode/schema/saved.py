@@ -46,6 +46,8 @@ class _Saved(msgspec.Struct):
     held: list[_Record] | None
     doubts: list[tuple[int, Reason, str]]  # the offset of a held record, and why it is refused so far
     is_stale: bool
+    empty: tuple[str, ...] = ()
+    on_trust: int = 0
 
 
 def save(inference: SchemaInference, envelopes: Envelopes) -> bytes:
@@ -65,6 +67,8 @@ def save(inference: SchemaInference, envelopes: Envelopes) -> bytes:
         held=None if held is None else [_Record(r.offset, r.timestamp, r.value, r.key, r.headers) for r in held],
         doubts=[(doubt.record.offset, doubt.reason, doubt.detail) for doubt in inference.doubts],
         is_stale=inference.is_stale,
+        empty=schema.empty,
+        on_trust=schema.on_trust,
     )
     return msgspec.msgpack.encode(saved)
 
@@ -83,7 +87,10 @@ def restore(data: bytes, version: int, inference: SchemaInference, envelopes: En
 
     sparse = set(saved.sparse)
     columns = tuple((name, column in sparse) for column, name in enumerate(saved.names))
-    schema = inference.schema = inference.schema_for(Layout(columns, width=saved.width, bags=saved.bags))
+    schema = inference.schema = inference.schema_for(
+        Layout(columns, width=saved.width, bags=saved.bags, empty=saved.empty)
+    )
+    schema.on_trust = saved.on_trust
     schema.weighted, schema.notes, schema.texts.free = saved.weighted, saved.notes, saved.free_text
     for name, values in saved.tags.items():
         if name not in schema.texts:
