@@ -17,8 +17,6 @@ _LONGEST_CATEGORY = 100
 _DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d?[/.]\d\d?[/.]\d{4}( .*)?|[0-2]?\d([:.])[0-5]\d\3[0-5]\d([.,]\d+)?"
 )
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d?[/.]\d\d?[/.]\d{4}( .*)?|\d\d?:\d\d:\d\d([.,]\d+)?|[0-2]\d\.[0-5]\d\.[0-5]\d"
-)
 
 # A field that began with words holds numbers after all once it has this many distinct ones, and _NUMBERS_PER_WORD
 # for each word. About one short hexadecimal hash in twenty looks like a number.
