@@ -12,7 +12,8 @@ _SLOW = 0.25  # Below this autocorrelation, chance correlations are less than 7%
 # Unless a typical slow feature is this slow, long memory more often means a file that is sorted by some class.
 _VERY_SLOW = 0.9
 _ENOUGH_CHUNKS = 8  # With fewer, their means can show that a feature is slower than it seems, but not faster.
-_FALSE_RELATIONS = 1e-4  # For the whole stream. Lower than is needed, since the autocorrelations are estimates.
+_FALSE_RELATIONS = 0.003  # For the whole stream.
+_FEW_RECORDS = 3  # The limit doubles for a pair that amounts to so few records, which is as two random walks do.
 _MOST_COMPARED = 1024
 
 
@@ -41,7 +42,8 @@ def unrelated(covariance: Covariance, suspects: Mask) -> Mask:
         shares, decays = np.outer(share[piece], share), np.outer(decay[piece], decay)
         records = spectrum.summary.effective_records / (1 + 2 * shares * decays / (1 - decays))
         # This is t^2 > limit, where what is left unexplained is measured in the slow parts alone.
-        found[piece] = ~(records * squares > limit * np.maximum(1 - squares / shares, 0.0)).any(axis=1)
+        left = np.maximum(1 - squares / shares, 0.0)
+        found[piece] = ~(records * squares > limit * (1 + _FEW_RECORDS / records) * left).any(axis=1)
     return found
 
 

@@ -11,8 +11,8 @@ from eigenstream.arrays import Floats
 # How many Tracy-Widom widths the floor lies above the Marchenko-Pastur edge. In simulations of 2 to 500
 # features and 12 to 3,000 records, noise then passes it in under 1 stream in 100.
 _WIDTHS = 2.8
-# A correlation matrix has a fixed diagonal, which keeps a small one about this many widths lower.
-_FEW_FEATURES = 1.6
+# Correlations lie within -1 and 1, which keeps the noise of few features or few records lower. Fitted likewise.
+_FEW_FEATURES, _FEW_RECORDS = 1.6, 2.6
 _CLEAR_DEVIATIONS = 3  # In Davidson and Szarek's bound on the largest singular value of noise.
 _FALSE_PAIRS = 2e-4  # For the whole stream.
 _PLAIN_PAIR = 0.5  # Rare flags reach weaker correlations more often than normal theory says.
@@ -35,7 +35,9 @@ def noise_edge(spectrum: Spectrum, observed: Floats | float = 1.0) -> Floats:
     others = max(count - 1, 1.0) if spectrum.standardised else max(count, 1.0)
     root = 1 + np.sqrt(others / records)
     width = root * np.cbrt(records**-0.5 + others**-0.5) / np.sqrt(records)
-    widths = _WIDTHS - spectrum.standardised * _FEW_FEATURES / np.sqrt(others)
+    widths: Floats | float = _WIDTHS
+    if spectrum.standardised:
+        widths = (_WIDTHS - _FEW_FEATURES / np.sqrt(others)) * np.maximum(1 - _FEW_RECORDS / np.sqrt(records), 0.25)
     edge: Floats = _mean_variance(spectrum) * (root**2 + widths * width)
     return edge
 

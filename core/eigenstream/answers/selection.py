@@ -31,6 +31,9 @@ def select_features(spectrum: Spectrum, covariance: Covariance, directions: Dire
     # Relative to the largest, so that huge and tiny units do not overflow.
     units = standard.scale / spectrum.scale * spectrum.varying
     weights = (units / (units.max(initial=0.0) or 1.0)) ** 2
+    if spectrum.standardised:
+        # A category counts as one feature, however many values it has.
+        weights /= np.maximum(standard.by_feature(standard.variance), ROUNDING)[standard.feature]
     partial = Partial(covariance)
     criterion = _criterion(spectrum, covariance, directions, partial, weights)
     free = spectrum.by_feature(spectrum.varying) > 0

@@ -1,17 +1,41 @@
-"""The y that users pass, as quantities or as classes."""
+"""Labelled data as users pass it: y as quantities or classes, and a DataFrame as numbers and categories."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
 from eigenstream.arrays import Floats
-from eigenstream.estimators.inputs import LARGEST_VALUE
+from eigenstream.estimators.inputs import LARGEST_VALUE, split_frame
 from eigenstream.target.accumulator import MAX_CLASSES, Kind
 from eigenstream.target.categories import Coded
 
 _FEW_CLASSES, _ROWS_PER_CLASS = 20, 5
 _SCATTERED = 1.25  # Classes are numbered without gaps, or with the few that a sample leaves.
+
+
+def split_table(
+    frame: Any, numbers: tuple[str, ...], categories: Collection[str]
+) -> tuple[tuple[str, ...], Floats, dict[str, Coded]]:
+    """A DataFrame's numbers, by name and as rows (n, len(names)), and its categories. Dates are left out.
+
+    A column's name is its position. The `numbers` of earlier frames come first. An empty column fits either
+    kind, since pandas gives one any type.
+    """
+    if not frame.size:
+        raise ValueError(f"X has shape {frame.shape}, but at least one row and one column are needed.")
+    labels = frame.columns
+    frame = frame.set_axis([str(position) for position in range(len(labels))], axis=1)
+    plain, texts = split_frame(frame.loc[:, frame.notna().any()])
+    given = [name for name, dtype in plain.dtypes.items() if dtype.kind != "M"]
+    if changed := texts.keys() & set(numbers) | set(given) & set(categories):
+        raise ValueError(
+            f"The column {labels[int(min(changed))]!r} holds text in some rows and only numbers in others."
+        )
+    names = tuple(dict.fromkeys([*numbers, *given]))
+    rows = np.ascontiguousarray(plain.reindex(columns=list(names)).to_numpy(np.float64, na_value=np.nan))
+    return names, rows, {name: Coded(*each) for name, each in texts.items()}
 
 
 def as_target(

@@ -206,7 +206,7 @@ class WeightedPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MergeableEs
     def _saved(self) -> dict[str, ArrayLike]:
         if self._snapshot:
             return {"snapshot": nested(self._snapshot.message)}
-        return super()._saved() | {"axes": axes for axes in self._latest}
+        return super()._saved() | ({"axes": self._latest[0]} if self._latest else {})
 
     def _restore(self, fields: Fields) -> None:
         if "snapshot" in fields:

@@ -15,8 +15,8 @@ from eigenstream.answers.spectrum import Indices, Mask
 from eigenstream.arrays import Floats, Matrix
 from eigenstream.encoding import Fields, nested
 from eigenstream.estimators.base import Estimator, Selector
-from eigenstream.estimators.inputs import as_seconds, as_weights, check_values, split_frame
-from eigenstream.estimators.labels import as_target
+from eigenstream.estimators.inputs import as_seconds, as_weights, check_values
+from eigenstream.estimators.labels import as_target, split_table
 from eigenstream.summary.config import SummaryConfig
 from eigenstream.target.accumulator import Kind, TargetAccumulator
 from eigenstream.target.categories import Coded
@@ -97,7 +97,7 @@ class TargetImportance(Selector, Estimator):
     ) -> Self:
         first = not self.__sklearn_is_fitted__()
         accumulator = self._new_accumulator() if first else self._accumulator
-        names, rows, categories = self._split(X, reset=first)
+        names, rows, categories = self._split(X, accumulator, reset=first)
         count = rows.shape[0]
         target = as_target(y, count, self.kind, accumulator.kind, complete)
         weights = None if sample_weight is None else as_weights(sample_weight, count)
@@ -176,8 +176,8 @@ class TargetImportance(Selector, Estimator):
         summary, ranking, columns = self._answer()
         spectrum = ranking.problem.covariance.spectrum
         slopes = ranking.coefficients().T / spectrum.scale * np.nan_to_num(summary.spread, posinf=0.0)
-        coefficients = np.zeros((len(slopes), self.n_features_in_))
-        coefficients[:, columns[spectrum.feature]] = np.where(spectrum.indicator, np.nan, slopes)
+        coefficients = np.zeros((max(len(slopes), 1), self.n_features_in_))
+        coefficients[: len(slopes), columns[spectrum.feature]] = np.where(spectrum.indicator, np.nan, slopes)
         return coefficients[0] if summary.classes is None else coefficients
 
     def select(self, n: int) -> Indices:
@@ -235,18 +235,18 @@ class TargetImportance(Selector, Estimator):
         # A dict, so that reading an attribute never rebinds one: scikit-learn checks for that.
         self._answers: dict[str, _Answer] = {}
 
-    def _split(self, X: Any, reset: bool) -> tuple[tuple[str, ...], Matrix, Mapping[str, Coded]]:
+    def _split(
+        self, X: Any, accumulator: TargetAccumulator, reset: bool
+    ) -> tuple[tuple[str, ...], Matrix, Mapping[str, Coded]]:
         """The names and values (n, len(names)) of X's numbers, and its categories. A name is a column's position."""
-        numbers, texts = split_frame(X)
-        if not texts:
+        if hasattr(X, "iloc") and X.ndim == 2:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            names, rows, categories = split_table(X, accumulator.numbers, accumulator.categories)
+        else:
             rows = self._rows(X, reset)
             names, categories = _positions(rows.shape[1]), {}
-        else:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            position = {label: str(column) for column, label in enumerate(X.columns)}
-            names = tuple(position[label] for label in numbers.columns)
-            rows = np.ascontiguousarray(numbers.to_numpy(np.float64, na_value=np.nan))
-            categories = {position[label]: Coded(*coded) for label, coded in texts.items()}
+            if accumulator.kind and accumulator.numbers not in ((), names):
+                raise ValueError("The earlier rows came as a DataFrame with categories or empty columns: so must X.")
         check_values(rows)
         return names, rows, categories
 

@@ -52,6 +52,17 @@ class TargetAccumulator:
         self._targets: list[Floats] = [np.zeros(0)]
         self._screen = Screen(SummaryConfig(spike_limit=self.config.spike_limit), 1 + _WITNESSES)
 
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The names of the numeric columns so far."""
+        names, indicators = self._indicators.names, self._indicators.fields
+        return tuple(name for name in names if name not in indicators) if indicators else names
+
+    @property
+    def categories(self) -> set[str]:
+        """The categories that have had a value."""
+        return set(self._indicators.fields.values())
+
     def add(
         self,
         names: tuple[str, ...],

@@ -13,6 +13,7 @@ from eigenstream_service.messages.importance import ImportanceResult, Marker, Re
 from eigenstream_service.pipeline.merged import MergedStream
 
 _DIGITS = 9  # So that an exact copy's r2 is 1, whatever the rounding on the way.
+_DECODED_ROLES = ("category", "time", "series", "metric")  # The decoder's other roles all mean "ignored".
 
 
 class ImportanceAnalysis(Analysis[ImportanceResult]):
@@ -67,5 +68,7 @@ class ImportanceAnalysis(Analysis[ImportanceResult]):
         for field, found in stream.roles.items():
             roles.setdefault(field, Role(role=found.role, reason=found.reason))
         for field, reason in islice(stream.ignored.items(), MAX_LISTED):
-            roles.setdefault(field, Role(role="ignored", reason=reason))
+            given = (view.roles.get(field) for view in stream.partitions.values())
+            role = next((each for each in given if each in _DECODED_ROLES), "ignored")
+            roles.setdefault(field, Role(role=role, reason=reason))
         return roles

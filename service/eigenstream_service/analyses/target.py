@@ -1,5 +1,6 @@
 """Which features predict the field that --target names."""
 
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -48,8 +49,18 @@ def target_warnings(stream: MergedStream) -> Iterator[str]:
         yield f"No record has had the target {name}."
     if any(OTHER in (each.classes or ()) for each in summaries):
         yield f"The target {name} has over {MAX_CLASSES:,} classes, so the later ones count as one."
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(label for each in summaries for label in each.classes or ()):
+        if (first := spellings.setdefault(_plain(label), label)) != label:
+            yield f"The target {name} has both {first!r} and {label!r}, which count as different classes."
+            break
     if len(summaries) < sum(view is not None for view in stream.views(TargetStep).values()):
         yield f"The target {name} is text in some partitions and a number in others. Only the commoner kind counts."
+
+
+def _plain(label: str) -> str:
+    """A label without the differences of case, spacing, a final period and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
 def _summaries(stream: MergedStream) -> list[TargetSummary]:

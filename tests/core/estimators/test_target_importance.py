@@ -146,6 +146,19 @@ def test_a_category_is_one_feature_and_gains_nothing_by_having_many_values(rng):
     assert_same(halves, model)
 
 
+def test_chunks_of_a_table_may_have_empty_columns_of_any_type_and_dates(rng):
+    frame = pd.DataFrame({"kind": rng.choice(["a", "b"], 300), "x": rng.normal(size=300), "z": rng.normal(size=300)})
+    y = frame["x"] + 2 * (frame["kind"] == "a") + rng.normal(size=300)
+    frame.loc[:99, "kind"], frame.loc[100:199, "x"], frame["day"] = None, np.nan, pd.date_range("2020", periods=300)
+    model = TargetImportance()
+    for chunk in (frame[:100].assign(kind=np.nan), frame[100:200].assign(x=None), frame[200:]):
+        model.partial_fit(chunk, y[chunk.index])
+    assert_same(model, TargetImportance().fit(frame, y))
+    assert sorted(model.select(2)) == [0, 1]
+    with pytest.raises(ValueError, match="'x' holds text"):
+        model.partial_fit(frame.assign(x="high"), y)
+
+
 def test_markers_count_as_missing_in_the_features_and_in_the_target(rng):
     X = 20 + rng.normal(size=(3000, 4))
     y = X[:, 0] + X[:, 1] + rng.normal(size=3000)
