@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from eigenstream import TargetImportance, WeightedPCA
+from eigenstream_service.cli import main
 from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.settings.pipeline import PipelineSettings
 from tests.support.pipeline import analyse, feed, messages, restored
@@ -54,7 +55,8 @@ def test_three_partitions_of_a_topic_give_the_librarys_numbers(broker, name, kin
     assert (importance["records"], target["kind"], target["status"]) == (1500, kind, "ok")
     assert target["records"] == frame[name].count() == pytest.approx(records, abs=50)
     assert not {name, "ts", "order"} & {*target["features"], *importance["features"], *pca["features"]}
-    assert importance["roles"][name]["role"] == "target"
+    roles = {field: each["role"] for field, each in importance["roles"].items()}
+    assert roles.items() >= {name: "target", "ts": "time", "region": "category", "order": "ignored"}.items()
     assert_as_the_library(target, frame, name)
 
 
@@ -80,6 +82,21 @@ def test_batching_publishing_and_restoring_change_no_number(options):
         assert ours | {"timestamp": 0} == expected | {"timestamp": 0}
 
 
+@pytest.mark.parametrize("name", ["spend", "plan"])
+def test_a_file_gives_the_librarys_numbers(tmp_path, capsys, name):
+    frame, _ = customers()
+    frame.to_csv(tmp_path / "customers.csv", index=False)
+    assert not main(["analyze", str(tmp_path / "customers.csv"), "--target", name, "--json"])
+    assert_as_the_library(json.loads(capsys.readouterr().out)["importance"]["target"], frame, name)
+
+
+@pytest.mark.parametrize("missing", ["mean", "zero", "reject"])
+def test_a_record_without_the_target_counts_for_everything_else(missing):
+    frame, values = customers(300)
+    importance, _ = analyse(values, target="spend", missing=missing)
+    assert (importance["records"], importance["target"]["records"]) == (300, frame["spend"].count())
+
+
 def test_a_random_target_claims_nothing_and_an_absent_one_is_pointed_out():
     _, values = customers(300)
     target = analyse(values, target="age")[0]["target"]
@@ -89,6 +106,13 @@ def test_a_random_target_claims_nothing_and_an_absent_one_is_pointed_out():
     importance, _ = analyse(values, target="typo")
     assert importance["target"] is None
     assert "No record has had the target typo." in importance["warnings"]
+
+
+def test_two_spellings_of_a_class_are_pointed_out():
+    importance, _ = analyse(
+        [{"x": index % 5, "y": [">50K", "<=50K", " >50k."][index % 3]} for index in range(30)], target="y"
+    )
+    assert "The target y has both '>50K' and ' >50k.', which count as different classes." in importance["warnings"]
 
 
 def test_a_number_named_by_categorical_is_classes():
