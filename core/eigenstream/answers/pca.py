@@ -26,7 +26,8 @@ class Axes:
     def real(self) -> Mask:
         """(k,) the axes whose variance is more than rounding error."""
         variance = self.explained_variance
-        return np.greater(variance, variance.max(initial=0.0) * np.finfo(float).eps * max(len(self.mean), 16))
+        real: Mask = variance > variance.max(initial=0.0) * np.finfo(float).eps * max(len(self.mean), 16)
+        return real
 
 
 def bessel(summary: Summary, ddof: float) -> float:

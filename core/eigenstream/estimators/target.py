@@ -239,6 +239,7 @@ class TargetImportance(Selector, Estimator):
         self, X: Any, accumulator: TargetAccumulator, reset: bool
     ) -> tuple[tuple[str, ...], Matrix, Mapping[str, Coded]]:
         """The names and values (n, len(names)) of X's numbers, and its categories. A name is a column's position."""
+        rows: Matrix
         if hasattr(X, "iloc") and X.ndim == 2:
             validate_data(self, X, reset=reset, skip_check_array=True)
             names, rows, categories = split_table(X, accumulator.numbers, accumulator.categories)
