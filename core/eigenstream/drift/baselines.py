@@ -11,7 +11,7 @@ from eigenstream.drift.blocks import CONSTANT_UNIT, SETTLED, derive_limits
 from eigenstream.drift.layout import BLOCK, CATEGORY_LANES, CATEGORY_TILES, LANES, STATISTICS, State
 from eigenstream.drift.limits import MEMORY
 
-_ABSORBED = "centre inverse_unit average varies jitter peak reach swing rows seen largest_jump".split()
+_ABSORBED = ["centre", "inverse_unit", "average", "varies", "jitter", "peak", "reach", "swing", "rows", "seen", "largest_jump"]
 _ABSORBED += ["recent_count", "recent_sum", "recent_squares"]
 
 Slots = int | slice | NDArray[np.intp]

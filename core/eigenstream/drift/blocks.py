@@ -302,7 +302,7 @@ def close_block(
                 slow_sum += slow
                 spiky += _is_spiky(f, lane)
                 alarms += (f.far[lane] >= F(limits.FAR_RECORDS)) | (abs(f.average[lane]) > f.average_limit[lane])
-                if f.seen[lane] > F(0):
+                if f.seen[lane] > F(0) and f.swing[lane] < F(1 / BLOCK):
                     weight, error = (F(1) - slow) ** 2, F(1) / f.seen[lane] + F(1) / f.rows[lane]
                     shift_sum += weight * min(level.previous[lane] ** 2 / (F(BLOCK) * error), F(1))
                     weight_sum += weight
@@ -342,8 +342,7 @@ def close_block(
                     F(s.temper == at.RESTLESS),
                 )
                 o.noise[lane] = F(0)
-            # Fewer features than fill a tile are as well served by their own tests.
-            if width >= LANES and weight_sum > 1:
+            if weight_sum >= limits.JOINT_FEATURES:
                 o.value[0] = shift_sum / weight_sum
                 # A sum of squares is skewed as if it came in steps of twice its variance over its mean.
                 o.grain[0] = max(2 * c.variance[0] / max(c.mean[0], 1e-6), 2 * c.mean[0] / weight_sum, 1e-4)

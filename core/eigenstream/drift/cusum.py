@@ -43,7 +43,7 @@ def advance(c: Any, o: Any, rising_only: bool, mode: int, age: int, fade: float,
         # Slow variance is the covariance of successive blocks, less what chance gives. It grows as a baseline ages.
         slow = max(variance - step - F(2.5) * error * variance, o.wander[lane]) * (one + stale * share)
         sd = np.sqrt(noise)
-        allowance = max(F(LEAST_ALLOWANCE) * sd, F(0.4) * sd + max(F(3) * error * sd, o.margin[lane]))
+        allowance = max(max(F(LEAST_ALLOWANCE), F(0.4) + F(3) * error) * sd, F(0.2) * sd + o.margin[lane])
         allowance = strict * (allowance + F(WANDER) * np.sqrt(slow))
         limit = strict * F(EVIDENCE) * (noise / (F(2) * allowance) + grain * F(1 / 3))
         inverse = one / limit

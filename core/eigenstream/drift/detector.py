@@ -329,8 +329,8 @@ class Detector:
         ):
             return False
         earlier = [each for each in self.history.ended[:-1] if each.key == episode.key]
-        same = [each.outcome for each in earlier if {*episode.features[:1]} & {*each.features}]
-        return episode.score - 1 > 1.5 * (series["first_score"] - 1) or len(same) + same.count("accepted") >= 2
+        same = [each.outcome for each in earlier if any(change.feature == episode.changes[0].feature for change in each.changes)]
+        return episode.score - 1 > 1.4 * (series["first_score"] - 1) or len(same) + same.count("accepted") >= 2
 
     def _absorb(self, slot: int) -> None:
         baselines = self.baselines

@@ -55,6 +55,8 @@ LEAST_ALLOWANCE = 0.6
 """In standard deviations of a block's mean. For independent records it ignores shifts below a tenth of theirs."""
 WANDER = 6.0
 """Slow movement does not average out, so a shift must exceed this many of its standard deviations."""
+JOINT_FEATURES = 48
+"""The joint test needs this many features that are not slow. Fewer are as well served by their own tests."""
 SUSPECT = 0.2
 """With this share of the evidence for an alarm, a feature's records are kept out of its baseline."""
 CLIP, LEVEL_CLIP, SPREAD_CLIP = 6.0, 8.0, 2.0
