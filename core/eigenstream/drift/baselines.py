@@ -7,12 +7,10 @@ from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats
 from eigenstream.drift import layout as at
-from eigenstream.drift.blocks import CONSTANT_UNIT, SETTLED, derive_limits
+from eigenstream.drift.episodes import Place
 from eigenstream.drift.layout import BLOCK, CATEGORY_LANES, CATEGORY_TILES, LANES, STATISTICS, State
+from eigenstream.drift.learning import ARMED, CONSTANT_UNIT, derive_limits
 from eigenstream.drift.limits import MEMORY
-
-_ABSORBED = ["centre", "inverse_unit", "average", "varies", "jitter", "peak", "reach", "swing", "rows", "seen", "largest_jump"]
-_ABSORBED += ["recent_count", "recent_sum", "recent_squares"]
 
 Slots = int | slice | NDArray[np.intp]
 
@@ -54,19 +52,19 @@ class Baselines(NamedTuple):
     @classmethod
     def blank(cls, slots: int, tiles: int, fields: int) -> Self:
         """Series that have had no record."""
-        features = np.zeros((slots, tiles), at.FEATURE)
+        features = at.zeros((slots, tiles), at.FEATURE)
         features["centre"] = features["previous"] = np.nan
         features["inverse_unit"] = 1.0
         features["jump_limit"] = features["average_limit"] = features["clip"] = np.inf
-        counts = np.zeros((slots, fields, CATEGORY_LANES), np.uint8)
+        counts = at.zeros((slots, fields, CATEGORY_LANES), np.uint8)
         counts[..., at.ABSENT] = BLOCK
         return cls(
-            np.zeros(slots, at.SERIES),
+            at.zeros(slots, at.SERIES),
             features,
-            np.zeros((slots, tiles * STATISTICS), at.CUSUM),
-            np.zeros(slots, at.CUSUM),
+            at.zeros((slots, tiles * STATISTICS), at.CUSUM),
+            at.zeros(slots, at.CUSUM),
             counts,
-            np.zeros((slots, fields * CATEGORY_TILES), at.CUSUM),
+            at.zeros((slots, fields * CATEGORY_TILES), at.CUSUM),
         )
 
     @property
@@ -110,7 +108,7 @@ class Baselines(NamedTuple):
             "centre": np.where(known, moments.mean, np.nan),
             "inverse_unit": 1 / np.where(varies, moments.sd, CONSTANT_UNIT * size),
             "rows": np.minimum(moments.rows, MEMORY),
-            "stage": known * (SETTLED + 1),
+            "stage": known * ARMED,
             "varies": varies,
             "variance": varies,
             "jitter": varies * moments.jitter,
@@ -120,28 +118,12 @@ class Baselines(NamedTuple):
         for name, values in fields.items():
             features[name][np.divmod(np.arange(len(known)), LANES)] = values
         for tile in features:
-            derive_limits(tile, strictness, at.INDEPENDENT)
+            derive_limits(tile, strictness, int(self.series["temper"][slot]))
 
-    def absorb(self, slot: int, columns: NDArray[np.intp]) -> None:
-        """Learn the records of the open episode after all, as a slow movement that these features make."""
-        place = slot, columns // LANES, columns % LANES
-        old = {name: self.features[name][place].astype(np.float64) for name in _ABSORBED}
-        count = np.maximum(old["recent_count"] + old["seen"], 1)
-        # Both stretches weigh the same, since the episode may be a whole phase of a cycle.
-        shift = old["recent_sum"] / count / 2
-        variance = (old["varies"] + old["recent_squares"] / count) / 2 - shift**2
-        ratio = 1 / np.sqrt(np.maximum(variance, 1.0))
-        new = {name: old[name] * ratio for name in ("inverse_unit", "peak", "reach")}
-        new["centre"], new["average"] = old["centre"] + shift / old["inverse_unit"], (old["average"] - shift) * ratio
-        new["jitter"], new["swing"] = old["jitter"] * ratio**2, np.maximum(1 - ratio**2, old["swing"])
-        new["peak"] = new["reach"] = np.maximum(new["reach"], old["largest_jump"] * ratio)
-        new["rows"] = np.minimum(old["rows"] + count, MEMORY)
-        new["varies"] = new["variance"] = np.maximum(old["varies"], variance > 1)
-        new["mean"] = np.zeros(len(columns))
-        for name, values in new.items():
-            self.features[name][place] = values
-        for statistic in range(at.MISSING):
-            self.restart_statistic(slot, columns, statistic)
+    def last_off(self, slot: int) -> Place:
+        """The last record of a series that was not like its baseline."""
+        series = self.series[slot]
+        return Place(int(series["hot_offset"]), float(series["hot_time"]))
 
     def restart_features(self, slots: NDArray[np.intp] | int, columns: NDArray[np.intp]) -> None:
         """Forget all about some features of some series. The two are broadcast against each other."""

@@ -10,10 +10,9 @@ from eigenstream.arrays import Floats
 from eigenstream.drift import layout as at
 from eigenstream.drift.baselines import Baselines
 from eigenstream.drift.episodes import MAX_CHANGES, MAX_HISTOGRAMS, Change, Histogram, Kind, Place
-from eigenstream.drift.layout import BINS, BLOCK
+from eigenstream.drift.layout import BINS, BLOCK, LARGEST_Z
 from eigenstream.drift.limits import FAR_RECORDS, LEAST_BLOCKS, SUSPECT
 from eigenstream.drift.relations import Relations
-from eigenstream.drift.scan import LARGEST_Z
 
 _SMALL = 0.15
 """A mean or a standard deviation that moves by less than this many standard deviations is not what changed."""

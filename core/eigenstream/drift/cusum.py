@@ -1,89 +1,104 @@
-"""Page's CUSUM on the block statistics of sixteen features, with limits from each one's own past."""
+"""Page's CUSUM on a block statistic of sixteen features, with limits from each one's own past."""
 
 from typing import Any
 
 import numpy as np
 
-from eigenstream._compiled.jit import ENTRY, kernel
-from eigenstream.drift.layout import BLOCK, CALIBRATING, LANES, OWN_PAST
-from eigenstream.drift.limits import ARMED, EVIDENCE, LEAST_ALLOWANCE, LEAST_BLOCKS, LEAST_MEMORY, MEMORY, WANDER
+from eigenstream._compiled.jit import INNER, kernel
+from eigenstream.drift import limits
+from eigenstream.drift.layout import BLOCK, CALIBRATING, OWN_PAST
+from eigenstream.drift.vectors import maximum, minimum, sqrt, where
 
-F = np.float32
+
+@kernel(**INNER)
+def clip(value: Any, size: Any) -> Any:
+    return minimum(maximum(value, -size), size)
 
 
-@kernel(**ENTRY)
-def advance(c: Any, o: Any, rising_only: bool, mode: int, age: int, fade: float, strictness: float) -> None:
-    """Add the observation `o` to the CUSUM tile `c`.
+@kernel(**INNER)
+def flushed(value: Any) -> Any:
+    """What decays for long would become a subnormal number, on which some processors are a hundred times slower."""
+    return where(abs(value) > 1e-16, value, 0)
+
+
+@kernel(**INNER)
+def weight_kept(weight: Any, fade: Any, least: Any) -> Any:
+    """What a half-life leaves of a baseline's weight."""
+    return maximum(minimum(weight, least), weight * fade)
+
+
+@kernel(**INNER)
+def _limits(c: Any, grain: Any, noise: Any, wander: Any, margin: Any, age: int, strictness: float) -> tuple[Any, Any]:
+    """The deviation that a block is allowed, and the sum of excesses over that which raises an alarm."""
+    share = 1 / maximum(c.count, 1)
+    error = sqrt(share)
+    # A short baseline may have understated the variance, or have missed a rare value altogether.
+    variance = maximum(c.variance, noise * minimum(32 * share, 1)) * (1 + 25 * share)
+    variance += grain * grain * (1 / 16 + 4 * share)
+    # Slow variance is the covariance of successive blocks, less what chance gives. It grows while nothing is learnt.
+    slow = maximum(c.variance * (1 - 2.5 * error) - c.step, wander) * (1 + 3 * age / BLOCK * share)
+    sd = sqrt(variance)
+    # The baseline's own mean may be three standard errors off.
+    allowance = maximum(maximum(0.4 + 3 * error, limits.LEAST_ALLOWANCE) * sd, 0.2 * sd + margin)
+    allowance = strictness * (allowance + limits.WANDER * sqrt(slow))
+    return allowance, strictness * limits.EVIDENCE * (variance / (2 * allowance) + grain * (1 / 3))
+
+
+@kernel(**INNER)
+def _learn(c: Any, value: Any, learns: Any, blocks: Any, total: Any, squares: Any, bound: Any, fade: float) -> None:
+    """Fold in `blocks` blocks, given the sum and the sum of squares of their deviations."""
+    count = minimum(weight_kept(c.count, fade, limits.LEAST_MEMORY / BLOCK) + blocks, limits.MEMORY / BLOCK)
+    rate = where(learns, 1 / maximum(count, 1), 0)
+    change = where(learns & (count > 1), minimum(abs(value - c.previous), 2 * bound), 0)
+    c.count = where(learns, count, c.count)
+    c.mean = flushed(c.mean + total * rate)
+    c.variance = flushed(maximum(c.variance + (squares - blocks * c.variance - total * total * rate) * rate, 0))
+    c.step = flushed(c.step + (0.5 * change * change - c.step) * rate)
+
+
+@kernel(**INNER | {"forceinline": False})
+def advance(c: Any, observed: Any, rising_only: bool, mode: int, age: int, fade: float, strictness: float) -> None:
+    """Add one block to the CUSUM tile `c`.
 
     A block adds to the evidence by how far its deviation exceeds an allowance. The blocks of a run are learnt only
     when the evidence is back at zero, so a change cannot widen the limit that is about to catch it.
 
     Args:
+        observed: The block's statistic, or NaN; the most that one record adds to it; and the least variance, slow
+            variance and allowance that it is to be judged by.
         rising_only: Whether a fall is no change.
         age: The records of the open episode, during which nothing is learnt, or 0.
         fade: What the half-life leaves of the baseline's weight.
     """
-    zero, one = F(0), F(1)
-    learning, testing = (mode == CALIBRATING) | ((mode == OWN_PAST) & (age == 0)), mode != CALIBRATING
-    stale, strict, kept = F(3 * age / BLOCK), F(strictness), F(fade)
-    for lane in range(LANES):
-        value, grain, count = o.value[lane], o.grain[lane], c.count[lane]
-        mean, variance, step = c.mean[lane], c.variance[lane], c.step[lane]
-        evidence, alarmed = c.evidence[lane], c.alarmed[lane] > zero
-        run, run_sum, run_squares = c.run[lane], c.run_sum[lane], c.run_squares[lane]
-        known = value == value
-        deviation = value - mean if known else zero
-        share = one / max(count, one)
-        error = np.sqrt(share)
+    value, grain, noise, wander, margin = observed
+    known, evidence, alarmed = value == value, c.evidence, c.alarmed > 0
+    deviation = where(known, value - c.mean, 0)
+    allowance, limit = _limits(c, grain, noise, wander, margin, age, strictness)
+    inverse, most = 1 / limit, 1.001 / limits.LEAST_BLOCKS
 
-        # A short baseline may have understated the variance, or have missed a rare value altogether.
-        noise = max(variance, o.noise[lane] * min(F(32) * share, one)) * (one + F(25) * share) + grain * grain * (
-            F(1 / 16) + F(4) * share
-        )
-        # Slow variance is the covariance of successive blocks, less what chance gives. It grows as a baseline ages.
-        slow = max(variance - step - F(2.5) * error * variance, o.wander[lane]) * (one + stale * share)
-        sd = np.sqrt(noise)
-        allowance = max(max(F(LEAST_ALLOWANCE), F(0.4) + F(3) * error) * sd, F(0.2) * sd + o.margin[lane])
-        allowance = strict * (allowance + F(WANDER) * np.sqrt(slow))
-        limit = strict * F(EVIDENCE) * (noise / (F(2) * allowance) + grain * F(1 / 3))
-        inverse = one / limit
-        most = F(1.001 / LEAST_BLOCKS)
+    # After an alarm the question is whether blocks are nearer to the baseline or to the change.
+    halfway = minimum(abs(c.run_sum) / (2 * maximum(c.run, 1)), allowance + 0.25 * limit)
+    along = where(evidence > 0, deviation, -deviation)
+    gain = where(alarmed, maximum((along - halfway) * inverse, -0.5), minimum((along - allowance) * inverse, most))
+    size = minimum(abs(evidence) + gain, 1)
+    goes_on = (abs(evidence) > 0) & (size > 0)
+    armed = (c.count >= limits.ARMED / BLOCK) if mode == OWN_PAST else (c.count > 0) & (mode != CALIBRATING)
+    opening = minimum((where(rising_only, deviation, abs(deviation)) - allowance) * inverse, most)
+    opens = armed & ~goes_on & (opening > 0)
+    size = where(goes_on, size, where(opens, opening, 0))
 
-        # After an alarm the question is whether blocks are nearer to the baseline or to the change.
-        halfway = min(abs(run_sum) / (F(2) * max(run, one)), allowance + F(0.25) * limit)
-        along = deviation if evidence > zero else -deviation
-        gain = min((along - (halfway if alarmed else allowance)) * inverse, one if alarmed else most)
-        size = abs(evidence) + (max(gain, F(-0.5)) if alarmed else gain)
-        goes_on = (evidence != zero) & (size > zero)
-        armed = (count >= F(ARMED / BLOCK)) if mode == OWN_PAST else testing & (count > zero)
-        opening = min(((deviation if rising_only else abs(deviation)) - allowance) * inverse, most)
-        opens = armed & (not goes_on) & (opening > zero)
-        size = min(size, one) if goes_on else (opening if opens else zero)
-        sign = evidence if goes_on else deviation
+    bound = where(armed, allowance + limit, np.inf)
+    alone, ended = ~(goes_on | opens), ~goes_on
+    clipped = alone * clip(deviation, bound)
+    squares = ended * minimum(c.run * bound * bound, c.run_squares) + clipped * clipped
+    learning = mode == CALIBRATING or (mode == OWN_PAST and age == 0)
+    _learn(c, value, known & learning, ended * c.run + alone, ended * c.run_sum + clipped, squares, bound, fade)
 
-        bound = allowance + limit if armed else F(np.inf)
-        clipped = min(max(deviation, -bound), bound)
-        alone = zero if goes_on | opens else one
-        blocks = zero if goes_on else run + alone
-        total = zero if goes_on else run_sum + alone * clipped
-        squares = zero if goes_on else min(run_squares, run * bound * bound if armed else zero) + alone * clipped**2
-        count = min(max(min(count, F(LEAST_MEMORY / BLOCK)), count * kept) + blocks, F(MEMORY / BLOCK))
-        rate = one / max(count, one)
-        change = min(abs(value - c.previous[lane]), F(2) * bound) if count > one else zero
-
-        learns = learning & known
-        c.count[lane] = count if learns else c.count[lane]
-        c.mean[lane] = mean + total * rate if learns else mean
-        learnt = max(variance + (squares - blocks * variance - total * total * rate) * rate, zero)
-        c.variance[lane] = learnt if learns else variance
-        c.step[lane] = step + (F(0.5) * change * change - step) * rate if learns else step
-        c.previous[lane] = value if known else c.previous[lane]
-
-        # A feature with no value in the block gives no evidence either way, but cannot hold an episode open.
-        holds = goes_on if known else not alarmed
-        adds = one if known & (goes_on | opens) else zero
-        c.evidence[lane] = (size if sign > zero else -size) if known else (evidence if holds else zero)
-        c.alarmed[lane] = one if known & goes_on & (alarmed | (size >= one)) else zero
-        c.run[lane] = (run if holds else zero) + adds
-        c.run_sum[lane] = (run_sum if holds else zero) + adds * deviation
-        c.run_squares[lane] = (run_squares if holds else zero) + adds * deviation * deviation
+    # A feature with no value in the block gives no evidence either way, but cannot hold an episode open.
+    holds, adds = where(known, goes_on, ~alarmed), known & ~alone
+    c.previous = where(known, value, c.previous)
+    c.evidence = where(known, where(where(goes_on, evidence, deviation) > 0, size, 0 - size), where(holds, evidence, 0))
+    c.alarmed = known & goes_on & (alarmed | (size >= 1))
+    c.run = where(holds, c.run, 0) + adds
+    c.run_sum = where(holds, c.run_sum, 0) + where(adds, deviation, 0)
+    c.run_squares = where(holds, c.run_squares, 0) + adds * deviation * deviation

@@ -1,7 +1,5 @@
 """The episodes that a detector remembers."""
 
-from collections.abc import Iterator
-
 import msgspec
 from msgspec.structs import replace
 
@@ -28,8 +26,8 @@ class History(msgspec.Struct):
     opened: int = 0
     ordinals: dict[int, tuple[int, int]] = {}
 
-    def __iter__(self) -> Iterator[Episode]:
-        return iter([*self.ended, *self.changed.values(), *self.silent.values()])
+    def copy(self) -> "History":
+        return History(dict(self.changed), dict(self.silent), list(self.ended), self.opened, dict(self.ordinals))
 
     def begin(self, slot: int, key: str | None, first: Place, alarm: Place, changes: list[Change]) -> Episode:
         day = int(first.time // DAY)

@@ -1,14 +1,14 @@
 """The state that the drift kernels work on, as NumPy records.
 
-Features are kept in tiles of `LANES` neighbours, each field of a tile being one short vector, so that a loop over a
-tile compiles to vector instructions and one series' state is contiguous. A value x enters as z = (x - centre) / unit.
+Features are kept in tiles of `LANES` neighbours, each field of a tile being one short vector, so that the kernels
+use vector instructions and one series' state is contiguous. A value x enters as z = (x - centre) / unit.
 The unit is the baseline's standard deviation with outliers clipped, and all that is float32 is measured in it.
 """
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 State = NDArray[Any]
 """An array of one of the record types below."""
@@ -29,9 +29,10 @@ SCORE_BINS = 112
 """Eight bins to each power of two, from 2 ** -8."""
 MARKS = 8
 TRACE_LENGTH = 512
-NOT_SAMPLED = -128
-SAMPLE_STEPS = 16
-"""The sample holds sixteenths as int8, with `NOT_SAMPLED` for no value."""
+SAMPLE_STEPS, SAMPLE_ZERO, NOT_SAMPLED = 32, 128, 0
+"""The sample holds a byte for each value, which counts steps from `SAMPLE_ZERO`."""
+LARGEST_Z = 1e16
+"""Its square, summed over an episode, still fits in float32."""
 
 LEVEL, SHAPE, SPREAD, RELATION, REPEAT, MISSING = range(6)
 """The statistics of a block: the means of z, of z clipped to one half, of |z| and of the distance from what related
@@ -52,7 +53,7 @@ FEATURE = np.dtype(
         *_vectors("f4", "clip level_weight jump_weight"),
         # Sums over the block so far.
         *_vectors("f4", "seen clipped_sum clipped_squares jump_squares largest_jump"),
-        ("totals", "f4", (MISSING, LANES)),
+        *_vectors("f4", "level shape spread repeat relation related"),
         # Unclipped sums since the feature last looked normal.
         *_vectors("f4", "recent_sum recent_squares recent_count"),
         ("recent_bins", "u1", (BINS, LANES)),
@@ -73,12 +74,11 @@ CUSUM = np.dtype(
     ]
 )
 
-OBSERVATION = np.dtype(_vectors("f4", "value grain noise wander margin"))
-"""One block's statistic, or NaN; the most that one record adds to it; and the least variance, slow variance and
-allowance."""
+COLUMN = np.dtype([*_vectors("f8", "marker"), *_vectors("f4", "watched sparse")])
+"""What all series share about a tile of columns. `marker` is the value that means "no reading", or NaN."""
 
-ROW = np.dtype([*_vectors("f8", "value"), *_vectors("f4", "z level jump")])
-"""The record in hand. `level` and `jump` are its vector, in which large values are compressed."""
+ROW = np.dtype(_vectors("f4", "z jump present"))
+"""The record in hand."""
 
 SERIES = np.dtype(
     [
@@ -87,7 +87,7 @@ SERIES = np.dtype(
             for name in ("rows", "values", "last_offset", "last_turn", "patience", "silent", "streak", "temper")
         ),
         *((name, "f8") for name in ("last_time", "returns", "gap", "gap_variance", "gap_seconds")),
-        *((name, "f8") for name in ("width", "slowness", "usual_score", "score_limit", "scored", "nearness")),
+        *((name, "f8") for name in ("width", "usual_score", "score_limit", "scored", "nearness")),
         # The open episode. `age` counts its records and is 0 if there is none; the last that was off is `hot`.
         *((name, "i8") for name in ("age", "next_review", "flagged", "hot_row", "hot_offset")),
         *((name, "f8") for name in ("hot_time", "score", "first_score", "block_time")),
@@ -102,8 +102,8 @@ SERIES = np.dtype(
 STREAM = np.dtype(
     [
         *((name, "i8") for name in ("turn", "started", "next_sweep", "next_fit", "offered", "sampled", "fitted")),
-        *((name, "i8") for name in ("mode", "trace_shift", "events")),
-        *((name, "f8") for name in ("strictness", "half_life", "vector_score")),
+        *((name, "i8") for name in ("mode", "trace_shift", "odd", "events")),
+        *((name, "f8") for name in ("strictness", "half_life")),
         ("trace_first", "i8", (TRACE_LENGTH,)),
         ("trace_last", "i8", (TRACE_LENGTH,)),
         ("trace_score", "f4", (TRACE_LENGTH,)),
@@ -119,6 +119,14 @@ OWN_PAST, CALIBRATING, REFERENCE = range(3)
 
 FIT, SUDDEN, GRADUAL, REVIEW, RECOVERED, LASTED, OVERDUE, RESUMED = (1 << bit for bit in range(8))
 """The events for which the scan stops, as bits."""
+
+
+def zeros(shape: int | tuple[int, ...], kind: DTypeLike) -> State:
+    """As numpy.zeros, but starting on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape)) * np.dtype(kind).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    skip = -memory.ctypes.data % 64
+    return memory[skip : skip + size].view(kind).reshape(shape)
 
 
 def tiles_for(width: int) -> int:

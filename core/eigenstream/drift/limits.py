@@ -36,10 +36,9 @@ COMPRESSION = 3.0
 USUAL_SHARE = 0.99
 VECTOR_LIMIT = 1.6
 """The limit, as a multiple of the score that `USUAL_SHARE` of the series' own records stay under."""
-SLOW_SERIES = 0.1
-"""Where features owe this share of their variance to slow movement, one odd record shows an odd state and alarms."""
-INDEPENDENT_RECORDS = 3
-"""Otherwise records are independent draws, one of which proves nothing, and this many in a row must be odd."""
+ODD_RECORDS = 3
+"""One odd record is an outlier, so this many in a row must be odd. In a restless series incidents are as short as one
+record, and one in which several features are odd is enough."""
 THOROUGH_VALUES = 1 << 22
 THINNING = 8
 """After `THOROUGH_VALUES` values a series gets the vector test on one record in this many, and on each after an odd
@@ -55,6 +54,8 @@ LEAST_ALLOWANCE = 0.6
 """In standard deviations of a block's mean. For independent records it ignores shifts below a tenth of theirs."""
 WANDER = 6.0
 """Slow movement does not average out, so a shift must exceed this many of its standard deviations."""
+RELATION_STRIDE = 4
+"""Relations are measured on one record in this many. A broken one shows within `LEAST_BLOCKS` even so."""
 JOINT_FEATURES = 48
 """The joint test needs this many features that are not slow. Fewer are as well served by their own tests."""
 SUSPECT = 0.2
@@ -64,6 +65,8 @@ CLIP, LEVEL_CLIP, SPREAD_CLIP = 6.0, 8.0, 2.0
 The level must show a shift beyond `WANDER`. The spread must show a change in the bulk, whatever the tails do."""
 
 # Restless series, such as a server's metrics: slow, with many features that have spikes.
+SLOW_SERIES = 0.1
+"""A series is slow if its features owe this share of their variance to slow movement, and else independent."""
 SPIKY = 6.0
 """A feature is spiky if it has twice jumped this many standard deviations, which normal values never do."""
 RESTLESS_SHARE = 0.1
@@ -82,5 +85,7 @@ ACCEPT_SOONEST = 512
 """The same for a restless series, in which lasting changes are routine."""
 BRIEF = 8
 """In a restless series the shared model sees this many records of each episode, so that routine spikes become known."""
+SILENT_SCORE = 2.0
+"""Silence has no size, so it ranks with a shift of one standard deviation."""
 LEAST_RETURNS = 32
 """A series can fall silent once it has come back this often after other series' records."""

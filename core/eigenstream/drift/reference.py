@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +10,14 @@ from scipy.signal import lfilter
 
 from eigenstream.arrays import Floats
 from eigenstream.drift import layout as at
-from eigenstream.drift import limits, saved
+from eigenstream.drift import limits
 from eigenstream.drift.baselines import Baselines, Moments
-from eigenstream.drift.blocks import score_limit
 from eigenstream.drift.categories import Categories
+from eigenstream.drift.columns import ROLE_RECORDS, Columns
 from eigenstream.drift.detector import Detector, Options
+from eigenstream.drift.distance import score_limit
 from eigenstream.drift.layout import BLOCK
 from eigenstream.drift.records import Membership, Records, Texts
-from eigenstream.drift.screening import ROLE_RECORDS, Screening
 
 LEAST_RECORDS = 2 * BLOCK
 """Fewer records cannot show how blocks vary."""
@@ -71,14 +72,14 @@ class Reference:
             self._calibrator.baselines.cusums["step"][_EVERYONE] = 0
             self._calibrator.baselines.shares["step"][_EVERYONE] = 0
         self._templates, self._blank = self._calibrator.baselines, self._without_series()
-        digest = hashlib.sha256(repr((self._calibrator.names, self._categories, list(self._slots))).encode())
+        digest = hashlib.sha256(repr((self._calibrator.columns.names, self._categories, list(self._slots))).encode())
         digest.update(self._values.tobytes() + self._lanes.tobytes())
         self.digest = digest.hexdigest()
         del self._values, self._lanes, self._calibrator
 
     def detector(self) -> Detector:
         """A new detector that judges against this reference."""
-        detector, _ = saved.from_bytes(self._blank, self._options)
+        detector = self._blank.copy()
         detector.reference = self
         return detector
 
@@ -89,18 +90,19 @@ class Reference:
 
     def _screened(self, kept: "_Kept") -> Floats:
         """The measurements, with markers as NaN. The calibrator is set to watch them."""
-        screening = Screening(self._options.spike_limit, self._options.pinned)
-        screening.widen(len(kept.names))
-        screening.screen(kept.values[: 16 * ROLE_RECORDS], kept.names, kept.sparse)
-        values = np.where(kept.values == screening.markers, np.nan, kept.values)
-        watched = ~screening.unwatched & (np.count_nonzero(values == values, axis=0) >= _LEAST_SERIES_RECORDS)
-        watched &= np.array([not self._options.skipped(name) for name in kept.names], np.bool_)
-        calibrator = self._calibrator
+        options, calibrator = self._options, self._calibrator
+        every = Columns(options.spike_limit, options.pinned, options.skipped)
+        every.widen(kept.names)
+        every.set_field("sparse", kept.sparse)
+        every.screen(kept.values[: 16 * ROLE_RECORDS])
+        values = np.where(kept.values == every.field("marker"), np.nan, kept.values)
+        enough = np.count_nonzero(values == values, axis=0) >= _LEAST_SERIES_RECORDS
+        watched = enough & (every.field("watched") > 0)
         calibrator.categories = Categories(self._categories)
-        calibrator.widen(tuple(name for name, on in zip(kept.names, watched, strict=True) if on))
-        calibrator.screening.markers[: len(calibrator.names)] = screening.markers[watched]
-        calibrator.screening.settled[:] = True
-        self._sparse = frozenset(name for name, on in zip(kept.names, kept.sparse, strict=True) if on)
+        calibrator.widen(tuple(compress(kept.names, watched)))
+        for name in ("marker", "sparse"):
+            calibrator.columns.set_field(name, every.field(name)[watched])
+        calibrator.columns.settled[:] = True
         return values[:, watched]
 
     def _calibrate(self, groups: list[tuple[Floats, Indices]]) -> Moments:
@@ -111,8 +113,8 @@ class Reference:
         calibrator, stream = self._calibrator, self._calibrator.stream
         strictness, moments = float(stream["strictness"]), [_moments(values) for values, _ in groups]
         stream["mode"] = at.CALIBRATING
-        calibrator.occupy({slot: str(slot) for slot in range(len(groups))})
-        calibrator.relations.make_room(len(calibrator.names), limits.MEMORY)
+        calibrator.start({slot: str(slot) for slot in range(len(groups))})
+        calibrator.relations.make_room(len(calibrator.columns.names), limits.MEMORY)
         for fitted in (False, True):
             calibrator.baselines = Baselines.blank(len(groups), *calibrator.baselines.size[1:])
             stream["next_fit"] = np.iinfo(np.int64).max
@@ -121,7 +123,7 @@ class Reference:
                 calibrator.baselines.series["width"][slot] = np.count_nonzero(moments[slot].rows)
                 calibrator.add(self._calibration_records(slot, values, rows))
             if not fitted:
-                calibrator.fit_relations()
+                calibrator.refit()
 
         baselines = calibrator.baselines
         for slot, (values, _) in enumerate(groups):
@@ -129,9 +131,10 @@ class Reference:
                 cusums["count"][slot] = np.minimum(cusums["count"][slot], len(values) / BLOCK)
             series = baselines.series[slot].copy()
             baselines.series[slot] = 0
-            for name in ("width", "slowness", "usual_score"):
+            for name in ("width", "temper", "usual_score"):
                 baselines.series[name][slot] = series[name]
             baselines.series["score_limit"][slot] = score_limit(series["usual_score"], float(len(values)), strictness)
+            baselines.set_moments(slot, moments[slot], strictness)
         baselines.features["lately_bins"], baselines.features["previous"] = 0, np.nan
         return moments[-1]
 
@@ -144,7 +147,9 @@ class Reference:
             for field, (name, texts) in enumerate(self._categories.items())
         }
         series = Membership(np.full(count, slot, np.int32), np.zeros(count, np.bool_), [])
-        return Records(self._calibrator.names, values[order], np.arange(count), np.zeros(count), categories, series)
+        return Records(
+            self._calibrator.columns.names, values[order], np.arange(count), np.zeros(count), categories, series
+        )
 
     def _give_short_series(self, first: int, own: list[Moments], pooled: Moments) -> None:
         """Copy the pooled limits, which are in slot `first`, to each short series, around its own means."""
@@ -155,20 +160,15 @@ class Reference:
             moments = each._replace(sd=each.sd * pooled.sd, jitter=pooled.jitter, reach=pooled.reach)
             baselines.set_moments(slot, moments, float(self._calibrator.stream["strictness"]))
 
-    def _without_series(self) -> bytes:
+    def _without_series(self) -> Detector:
         """A detector that has the shared model and has had no record."""
         calibrator, detector = self._calibrator, Detector(self._options)
         detector.categories = Categories(self._categories)
-        detector.widen(calibrator.names)
+        detector.widen(calibrator.columns.names)
         detector.relations, detector.stream["mode"] = calibrator.relations, at.REFERENCE
         detector.relations.sample = detector.relations.sample[:0]
-        detector.screening.markers, detector.screening.settled = (
-            calibrator.screening.markers,
-            calibrator.screening.settled,
-        )
-        detector.screening.make_room(len(detector.names))
-        detector.zero_if_absent = self._sparse
-        return saved.to_bytes(detector)
+        detector.columns.table, detector.columns.settled = calibrator.columns.table, calibrator.columns.settled
+        return detector
 
 
 class _Kept:

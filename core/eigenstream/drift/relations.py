@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from eigenstream.drift.layout import LANES, NOT_SAMPLED, RANK, SAMPLE_STEPS
+from eigenstream.drift.layout import LANES, NOT_SAMPLED, RANK, SAMPLE_STEPS, SAMPLE_ZERO
 from eigenstream.drift.limits import RIDGE
 from eigenstream.linalg import leading_eigenpairs
 
@@ -38,7 +38,7 @@ class Relations:
         self.loadings: Singles = np.zeros((0, RANK), np.float32)
         self.partners = np.zeros((2, 0), np.uint32)
         self.slopes: Singles = np.zeros((2, 0), np.float32)
-        self.sample = np.zeros((_FEWEST_ROWS, 0), np.int8)
+        self.sample = np.zeros((_FEWEST_ROWS, 0), np.uint8)
 
     def arrays(self) -> tuple[NDArray[Any], ...]:
         return self.precision, self.loadings, self.partners, self.slopes, self.sample
@@ -66,7 +66,8 @@ class Relations:
         live = np.flatnonzero(counts >= LEAST_SAMPLE)
         if not len(live):
             return live
-        vectors = (self.sample[:rows] * known)[:, live].astype(np.float32) / np.float32(SAMPLE_STEPS)
+        vectors = (self.sample[:rows].take(live, axis=1) - np.float32(SAMPLE_ZERO)) / np.float32(SAMPLE_STEPS)
+        vectors *= known.take(live, axis=1)
         factors = _factors(vectors, rank)
         explained = np.einsum("jk,jk->j", factors, factors)
         variance = np.einsum("ij,ij->j", vectors, vectors) / counts[live]

@@ -3,11 +3,12 @@
 They are named arrays in the envelope that `eigenstream.encoding` draws, of kind "drift" and version 2:
 
     head                 `_Head`, as MessagePack
-    stream               the STREAM record
-    series, features...  the fields of `Baselines`, for the slots in use, as the records of `layout`
-    precision...         the arrays of `Relations` and of `Screening`
+    stream, columns      the STREAM record, and the COLUMN records
+    series, features...  the fields of `Baselines`, for the slots in use
+    precision...         the model of `Relations`
+    sample, settled, latest
 
-The records are packed: most of their 64-bit words are zero, so a bitmap marks those that are not. A change to
+All but the first and last lines are packed: many of their 64-bit words are zero, so a bitmap marks those that are not. A change to
 `layout` is therefore a new version.
 """
 
@@ -19,19 +20,16 @@ from numpy.typing import NDArray
 
 from eigenstream import encoding
 from eigenstream.drift import layout as at
-from eigenstream.drift.baselines import Baselines
 from eigenstream.drift.categories import Categories
 from eigenstream.drift.detector import Detector, Options
 from eigenstream.drift.history import History
 
 VERSION = 2
-_RELATIONS = "precision", "loadings", "partners", "slopes", "sample"
-_SCREENING = "unwatched", "settled", "markers"
+_RELATIONS = "precision", "loadings", "partners", "slopes"
 
 
 class _Head(msgspec.Struct):
     names: tuple[str, ...]
-    zero_if_absent: list[str]
     keys: dict[int, str | None]
     categories: dict[str, list[str]]
     arrived: list[str]
@@ -43,29 +41,21 @@ class _Head(msgspec.Struct):
 
 def to_bytes(detector: Detector, reference: str | None = None) -> bytes:
     """Everything but the options and the reference, of which only the digest `reference` is kept."""
-    categories, screening, relations = detector.categories, detector.screening, detector.relations
+    categories, columns, sample = detector.categories, detector.columns, detector.relations.sample
     head = _Head(
-        detector.names,
-        sorted(detector.zero_if_absent),
-        detector.keys,
-        categories.values,
-        categories.arrived,
-        detector.history,
-        reference,
-        screening.length,
-        len(relations.sample),
+        names=columns.names,
+        keys=detector.keys,
+        categories=categories.values,
+        arrived=categories.arrived,
+        history=detector.history,
+        reference=reference,
+        screened_records=columns.length,
+        sample_rows=len(sample),
     )
-    fields: dict[str, Any] = {"head": np.frombuffer(msgspec.msgpack.encode(head), np.uint8)}
-    slots = max(detector.keys, default=-1) + 1
-    for name, array in {
-        "stream": detector.streams,
-        **{k: v[:slots] for k, v in detector.baselines._asdict().items()},
-    }.items():
+    fields: dict[str, Any] = {"head": encoding.nested(msgspec.msgpack.encode(head))}
+    for name, array in _records(detector).items():
         fields[f"{name}.filled"], fields[name] = _packed(array)
-    fields |= {name: _as_bytes(getattr(relations, name)) for name in _RELATIONS}
-    fields["sample"] = _as_bytes(relations.sample[: detector.stream["sampled"]])
-    fields |= {name: getattr(screening, name) for name in _SCREENING}
-    fields["latest"] = screening.latest
+    fields |= {"sample": sample[: detector.stream["sampled"]], "settled": columns.settled, "latest": columns.latest}
     return encoding.encode("drift", fields, VERSION)
 
 
@@ -76,33 +66,33 @@ def from_bytes(data: bytes | memoryview, options: Options) -> tuple[Detector, st
         ValueError: The bytes are damaged. NewerFormatError if a later release wrote them.
     """
     fields = encoding.decode(data, "drift", VERSION)
-    head = msgspec.msgpack.decode(fields["head"].data, type=_Head)
+    head = msgspec.msgpack.decode(fields.nested("head"), type=_Head)
     detector = Detector(options)
     detector.categories, detector.history = Categories(head.categories, head.arrived), head.history
-    detector.zero_if_absent = frozenset(head.zero_if_absent)
     detector.widen(head.names)
-    detector.occupy(head.keys)
-    detector.baselines = detector.baselines.grown(max(head.keys, default=-1) + 1, 0, 0)
+    detector.start(head.keys)
     chosen = {name: detector.stream[name] for name in ("strictness", "half_life")}
-    for name, array in {
-        "stream": detector.streams,
-        **dict(zip(Baselines._fields, detector.baselines, strict=True)),
-    }.items():
+    for name, array in _records(detector).items():
         _unpack(fields[f"{name}.filled"], fields[name], array)
     for name, value in chosen.items():
         detector.stream[name] = value
 
-    relations, screening = detector.relations, detector.screening
-    relations.sample = np.full((head.sample_rows, relations.sample.shape[1]), at.NOT_SAMPLED, np.int8)
-    for name in _RELATIONS:
-        array = relations.sample[: detector.stream["sampled"]] if name == "sample" else getattr(relations, name)
-        _as_bytes(array)[:] = fields.shaped(name, array.nbytes)
-    for name in _SCREENING:
-        getattr(screening, name)[:] = fields.shaped(name, len(screening.markers))
-    screening.latest, screening.length = fields.shaped("latest", None, None), head.screened_records
-    if relations.partners.max() >= len(screening.markers) or min(head.keys, default=0) < 0:
+    relations, columns = detector.relations, detector.columns
+    sampled = fields.shaped("sample", int(detector.stream["sampled"]), len(detector.vector))
+    relations.sample = np.pad(sampled, ((0, head.sample_rows - len(sampled)), (0, 0)), constant_values=at.NOT_SAMPLED)
+    columns.settled, columns.latest = fields.shaped("settled", len(head.names)), fields.shaped("latest", None, None)
+    columns.length = head.screened_records
+    if relations.partners.max() >= relations.partners.shape[1] or min(head.keys, default=0) < 0:
         raise ValueError("the saved drift state names a column or a slot that it does not have")
     return detector, head.reference
+
+
+def _records(detector: Detector) -> dict[str, NDArray[Any]]:
+    """The arrays whose sizes follow from the head."""
+    slots = max(detector.keys, default=-1) + 1
+    arrays = {name: array[:slots] for name, array in detector.baselines._asdict().items()}
+    arrays |= {name: getattr(detector.relations, name) for name in _RELATIONS}
+    return {"stream": detector.streams, "columns": detector.columns.table, **arrays}
 
 
 def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:

@@ -50,8 +50,8 @@ class OldBaseline:
             return
         table = np.pad(self._table, ((0, 0), (0, 1)))[:, [self._columns.get(name, -1) for name in names]]
         detector.widen(names)
-        baselines = detector.baselines = detector.baselines.grown(1, 0, 0)
-        detector.occupy({0: None})
+        detector.start({0: None})
+        baselines = detector.baselines
         baselines.set_moments(0, Moments(*table[:-1]), float(detector.stream["strictness"]))
         if self._whole:
             (known,) = np.nonzero(table[0])

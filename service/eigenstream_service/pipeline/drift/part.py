@@ -1,5 +1,6 @@
 """The stage that gives a partition's rows to a drift detector."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
@@ -12,6 +13,8 @@ from eigenstream_service.pipeline.stages import Part
 from eigenstream_service.rows import Rows
 from eigenstream_service.settings.pipeline import PipelineSettings
 
+_COPIED_BYTES = 32 << 20
+"""Copying this much for every result takes a few milliseconds."""
 _FORMAT_1_START = b"\x82"
 """Version 1 is a MessagePack map of two entries."""
 
@@ -57,8 +60,14 @@ class DriftPart(Part[Detector | None]):
         detector.add(_records(self.settings, rows))
 
     def view(self, held: Sequence[Rows]) -> Detector | None:
-        """Rows that are held back are not judged yet: they may still change, and an episode cannot be taken back."""
-        return self._detector
+        """Held rows are judged on a copy. A large fleet holds only a few for each series, and those wait."""
+        if not held or self._detector is None or sum(each.nbytes for each in self._detector.baselines) > _COPIED_BYTES:
+            return self._detector
+        twin = copy.copy(self)
+        twin._detector = self._detector.copy()
+        for rows in held:
+            twin.fold(rows)
+        return twin._detector
 
     def to_bytes(self) -> bytes | None:
         if self._inherited:

@@ -1,0 +1,112 @@
+"""Which columns are watched, where each is in the records, and which of their values mean "no reading"."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenstream.arrays import Flags, Floats, Rows
+from eigenstream.drift import layout as at
+from eigenstream.drift.records import Records
+from eigenstream.summary.config import SummaryConfig
+from eigenstream.summary.screen import Screen
+
+ROLE_RECORDS = 512
+"""Enough records to tell the counters of several interleaved devices."""
+_KEPT_VALUES, _FEWEST_RECORDS = 1 << 18, 32
+_UNWATCHED = ("time", "id", "counter")
+"""A label is no feature for the ranking, but a change in its rate is drift."""
+
+
+class Columns:
+    """The numeric columns of a detector.
+
+    Now and then the latest records are screened by the summary's rules. No record waits for that, so no alarm is late.
+
+    Attributes:
+        table: (tiles,) of COLUMN, which is what the scan reads.
+        settled: (m,), the columns that have shown themselves to be measurements, and stay so if they start to climb.
+        latest: The last records, at most `length` of them.
+    """
+
+    def __init__(self, spike_limit: float, pinned: Callable[[str], bool], skipped: Callable[[str], bool]) -> None:
+        self._config, self._pinned, self._skipped = SummaryConfig(spike_limit=spike_limit), pinned, skipped
+        self.names: tuple[str, ...] = ()
+        self.table = np.zeros(0, at.COLUMN)
+        self.settled: Flags = np.zeros(0, np.bool_)
+        self.latest: Floats = np.zeros((0, 0))
+        self.length = 2 * _FEWEST_RECORDS
+        self._arriving: tuple[str, ...] | None = None
+        self._positions = np.zeros(0, np.intp)
+
+    def field(self, name: str) -> NDArray[np.floating]:
+        """(m,), a copy of one field of the table."""
+        return self.table[name].flatten()[: len(self.names)]
+
+    def set_field(self, name: str, values: NDArray[np.floating] | Flags, first: int = 0) -> None:
+        self.table[name].flat[first : first + len(values)] = values
+
+    def widen(self, names: tuple[str, ...]) -> None:
+        """Take on `names`, which begin with the present ones."""
+        known, self.names = len(self.names), names
+        if len(names) == known and len(self.table):
+            return
+        more = np.zeros(at.tiles_for(len(names)) - len(self.table), at.COLUMN)
+        more["marker"] = np.nan
+        self.table, self.settled = np.concatenate([self.table, more]), np.pad(self.settled, (0, len(names) - known))
+        self.set_field("watched", np.array([not self._skipped(name) for name in names[known:]], np.bool_), known)
+
+    def arranged(self, records: Records, rows: slice) -> Rows:
+        """Some of the records' values, under these columns. A column that they lack is missing, or 0 if sparse."""
+        values = records.values[rows]
+        if records.names is self.names:
+            return values
+        if records.names is not self._arriving:
+            place = {name: index for index, name in enumerate(records.names)}
+            self._arriving, self._positions = records.names, np.array([place.get(name, -1) for name in self.names], int)
+        arranged = np.tile(np.where(self.field("sparse") > 0, 0.0, np.nan), (len(values), 1))
+        arranged[:, self._positions >= 0] = values[:, self._positions[self._positions >= 0]]
+        return arranged
+
+    def remember(self, records: Records, start: int, stop: int) -> None:
+        """Keep the last of records[start:stop], which follow those that were given before."""
+        later = self.arranged(records, slice(max(start, stop - self.length), stop))
+        earlier = self.latest[max(len(self.latest) + len(later) - self.length, 0) :]
+        if earlier.shape[1] < later.shape[1]:
+            earlier = np.pad(earlier, ((0, 0), (0, later.shape[1] - earlier.shape[1])), constant_values=np.nan)
+        self.latest = np.concatenate([earlier, later])
+
+    def make_room(self, width: int) -> None:
+        """Keep as many records as suits `width` columns that have values."""
+        self.length = min(max(_KEPT_VALUES // max(width, 1), _FEWEST_RECORDS), ROLE_RECORDS)
+
+    def screen(self, values: Floats) -> NDArray[np.intp]:
+        """Judge the columns by `values` (n, m). Gives those that have a new marker or are no longer watched."""
+        counts = np.count_nonzero(values == values, axis=0)
+        columns = np.flatnonzero((counts > 0) & (self.field("sparse") == 0))
+        if not len(columns):
+            return columns
+        screen = Screen(self._config, len(columns))
+        screen.fold(values.take(columns, axis=1))
+        markers, watched = self.field("marker"), self.field("watched") > 0
+        changed = np.zeros(len(self.names), np.bool_)
+        for index, marker in screen.markers.items():
+            changed[columns[index]], markers[columns[index]] = markers[columns[index]] != marker.value, marker.value
+
+        has_role = np.zeros(len(self.names), np.bool_)
+        has_role[self._with_roles(screen, columns)] = True
+        has_role &= ~self.settled
+        enough = np.zeros(len(self.names), np.bool_)
+        enough[columns] = (counts[columns] >= 0.75 * self.length) & (len(values) >= self.length)
+        changed |= has_role & watched
+        self.settled |= enough & ~has_role
+        for column in np.flatnonzero(~watched & self.settled):
+            watched[column] = not self._skipped(self.names[column])
+        self.set_field("watched", watched & ~has_role)
+        self.set_field("marker", markers)
+        return np.flatnonzero(changed)
+
+    def _with_roles(self, screen: Screen, columns: NDArray[np.intp]) -> Sequence[int]:
+        names = [self.names[column] for column in columns.tolist()]
+        roles = screen.roles(names).items() if not self.settled[columns].all() else ()
+        return [columns[i] for i, role in roles if role.role in _UNWATCHED and not self._pinned(names[i])]
