@@ -62,7 +62,9 @@ def group(
     else:
         interval = float(np.quantile(_thinned(waits), _INTERVAL_QUANTILE)) if len(waits) else np.inf
         order, clock, span = by_time[~copies], times, interval
-        if interval < shortest or shortest == np.inf or contradictions > _COARSE * len(times):
+        unbelieved = shortest > 0 and not shortest <= interval < np.inf
+        if unbelieved or contradictions > _COARSE * len(times):
+            contradictions *= not unbelieved
             order, clock, span, interval = by_series, np.arange(len(times), dtype=float), np.inf, None
     row, rows = _rows(order, series, columns, clock, span, width)
     start, first, last, count, spacing = rows.T

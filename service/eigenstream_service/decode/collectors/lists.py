@@ -21,6 +21,7 @@ _BOOKKEEPING = ("alias", "datatype", "dataType", "seq", "bdSeq", "version")
 _SPARKPLUG = {"alias", "datatype", "dataType", "seq"}
 _SPARKPLUG_TOPIC = re.compile(r"spBv1\.0/([^/]+)/[A-Z]+/(.+)")
 _SPARKPLUG_CONTROL = re.compile(r"bdSeq\Z|(Node|Device) Control/")
+_KEPWARE_ID = re.compile(r"([^.]+\.[^.]+)\.(.+)")
 _BAD = re.compile(r"false\Z|bad", re.IGNORECASE)
 
 
@@ -74,7 +75,8 @@ class NamedValues(Shape):
         named = {field.partition(".")[0] for field in self.flags.fields} | self.flags.fields
         common = members(IGNORE, OTHERS) | members(LABEL, *r.IDENTITY, *named, "topic") | members(TIME, *self._times)
         entry = members(READING, *_VALUES) | members(LABEL, *_QUALITIES) | members(NAME, "alias")
-        rule = Rule(SCOPE, common | entry | {self.name: self._name_rule(self.name)})
+        name = Rule(NAME | LABEL) if self._splits_ids else self._name_rule(self.name)
+        rule = Rule(SCOPE, common | entry | {self.name: name})
         beside = members(READING, *self.beside)
         for key in reversed(self.path):
             rule, beside = Rule(SCOPE, common | beside | {key: rule}), {}
@@ -83,6 +85,11 @@ class NamedValues(Shape):
     @property
     def _times(self) -> tuple[str, ...]:
         return (self.flags.time_field,) if self.flags.time_field else _TIMES
+
+    @property
+    def _splits_ids(self) -> bool:
+        """Kepware's ids are Channel.Device.Tag. The device is the series, unless --by names another."""
+        return self.name == "id" and not self.flags.has_by
 
     def _within(self, owner: dict[str, Any], outer: dict[str, str], time: float) -> tuple[dict[str, str], float]:
         """The labels and the time that hold inside an object."""
@@ -101,6 +108,9 @@ class NamedValues(Shape):
         if any(_BAD.match(label_text(entry.get(key))) for key in _QUALITIES):
             labels[r.VOID] = ""
         name = label_text(entry.get(self.name) or "")
+        if self._splits_ids and "v" in entry and (parts := _KEPWARE_ID.fullmatch(name)):
+            gateway = [labels[field] for field in r.IDENTITY if field in labels][:1]
+            labels[r.SENDER], name = "/".join([*gateway, parts[1]]), parts[2]
         metric = name + (r.ALIAS + label_text(entry["alias"]) if entry.get("alias") is not None else "")
         wanted = metric and not _SPARKPLUG_CONTROL.match(name)
         for field, value in entry.items():

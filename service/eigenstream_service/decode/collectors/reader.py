@@ -59,7 +59,9 @@ class Collectors:
     def __init__(self, settings: InputSettings, encoding: Encoding) -> None:
         self._encoding = encoding
         self._where = Selection(settings).conditions
-        self._flags = Flags(frozenset([*settings.by, *self._where]), settings.time_field, settings.time_unit)
+        self._flags = Flags(
+            frozenset([*settings.by, *self._where]), bool(settings.by), settings.time_field, settings.time_unit
+        )
         self._shapes = () if settings.metric_field else SHAPES
         self._levels = np.zeros(MAX_DEPTH, scan.LEVEL)
         self._out: NDArray[Any] = np.empty(0, scan.OUTPUT)

@@ -20,6 +20,7 @@ class Flags:
     """
 
     fields: frozenset[str]
+    has_by: bool
     time_field: str | None
     time_unit: str | None
 

@@ -15,9 +15,13 @@ from eigenstream_service.decode.schema.selection import Selection
 from eigenstream_service.rows import KAFKA_KEY
 from eigenstream_service.settings.pipeline import PipelineSettings
 
+LONG_WIDTH = 8
+"""A record with more columns than this does not hold just one metric."""
+
 _MOST = 0.5  # of the variance
 _NEARLY_ALL = 0.9
 _LEAST_ROWS = 30
+_MOST_NUMBERS = 3  # In a record of one metric: its value, and two that say whose it is.
 _VALUE = re.compile(r"v|(metric|sensor|measured?|num(eric)?|double|float)?_?(val|value|reading|measurement|result)")
 _METRIC = re.compile(r"(metric|measure|measurement|param|parameter|variable|signal|quantity)_?(name|id|key|type)?")
 _PERHAPS_METRIC = re.compile(r"n|name|key|type|kind|code|(sensor|tag|channel|field|point|item)_?(name|id|key|type)?")
@@ -99,27 +103,34 @@ def long_shape(sample: Sample, settings: PipelineSettings, unread: Mapping[str, 
     Args:
         unread: The role of each field that is no column.
     """
-    if settings.metric_field or settings.target or not sample.rows:
+    if settings.metric_field or settings.target or not 0 < len(sample.names) <= LONG_WIDTH or not sample.rows:
         return None
     hints = {name: hints_of(name) for name in sample.names}
     ids = [name for name, hint in hints.items() if hint.id or hint.bare_id or _leaf(name) in IDENTITY]
     times = [name for name, hint in hints.items() if hint.event or hint.position]
     numbers = [name for name in hints if name not in (*ids, *times) and not _ABOUT_A_VALUE.fullmatch(_leaf(name))]
-    if len(numbers) != 1 or Selection(settings).pinned(numbers[0]):
+    if len(numbers) > _MOST_NUMBERS or any(map(Selection(settings).pinned, numbers)):
         return None
-    value, fields = numbers[0], [field for field in (*sample.tags, *ids) if field not in settings.by]
+    # Beside a number that is called a value, whole numbers may be those of senders.
+    values = [name for name in numbers if _VALUE.fullmatch(_leaf(name))] or numbers
+    numbered = [name for name in numbers if name not in values]
+    if len(values) != 1 or np.nansum(sample.columns(numbered) % 1):
+        return None
+    value, fields = values[0], [field for field in (*sample.tags, *ids) if field not in settings.by]
     codes = {field: _codes(sample.texts(field)) for field in fields}
     senders = [field for field in fields if _leaf(field) in IDENTITY]
     varied = [field for field in fields if codes[field].any() and field not in (*senders, KAFKA_KEY)]
     metrics = [field for field in varied if _METRIC.fullmatch(_leaf(field))]
     if _VALUE.fullmatch(_leaf(value)):
+        metrics += [field for field in varied if _leaf(field) == "sensor"]
+    if _VALUE.fullmatch(_leaf(value)) and not numbered:
         metrics += [field for field in varied if _PERHAPS_METRIC.fullmatch(_leaf(field))]
         metrics += [field for field in varied if explained(sample.columns([value]), codes[field]) > _NEARLY_ALL]
     if not metrics:
         return None
 
     metric = metrics[0]
-    senders += [field for field in varied if field not in metrics and hints_of(field).id]
+    senders += [field for field in varied if field not in metrics and hints_of(field).id] + numbered
     times = [name for name, role in unread.items() if role == "time"] + [name for name in times if hints[name].event]
     flags = ["--metric-field", metric, "--value-field", value]
     flags += ["--by", senders[0]] if senders and not settings.by else []

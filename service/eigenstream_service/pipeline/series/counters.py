@@ -36,6 +36,8 @@ _LEAST_RISES, _LEAST_RISES_IF_NAMED = 24, 3  # 24 rises in a row do not happen b
 _STRAY_FALLS = 0.01  # Of the rises: records that overtook each other.
 _RESETS, _RESETS_IF_NAMED = 0.02, 0.2  # More, and it is a sawtooth such as a heap or a tank.
 _PRODUCER_PACE = 0.02  # Kafka timestamps closer than this, in seconds, show only how fast a producer sent.
+_EARLIEST_DATE = 1e9  # 2001, in seconds.
+_EVEN = 0.1  # A clock's steps vary by less than this share.
 _MOST_PIECES = 64
 
 
@@ -138,10 +140,12 @@ class Counters:
         self, names: tuple[str, ...], values: Floats, series: Integers, declared: Collection[str]
     ) -> tuple[list[Kind], int]:
         """What each column seems to be, and how many rows of one series it takes to be sure."""
-        rises, ones, falls, resets = Rates().convert(values.copy(), series, np.zeros(len(series), np.bool_), None)
+        steps = values.copy()
+        rises, ones, falls, resets = Rates().convert(steps, series, np.zeros(len(series), np.bool_), None)
         screen = Screen(SummaryConfig(spike_limit=0), len(names))
         screen.fold(values)
-        roles, whole, negative = screen.roles(names), screen.whole, screen.minimum < 0
+        times = {j for j, role in screen.roles(names).items() if role.role == "time"}
+        whole, negative = screen.whole, screen.minimum < 0
         kinds: list[Kind] = []
         wanted = 0
         for j, name in enumerate(names):
@@ -157,7 +161,7 @@ class Counters:
                 kinds.append("gauge")
             elif certain:
                 kinds.append("counter")
-            elif hints.time or (j in roles and roles[j].role == "time" and not named):
+            elif _is_clock(base, screen.minimum[j], steps[:, j]) or (j in times and not (named or hints.time)):
                 kinds.append("gauge" if self._listed(name) else "time")
             elif (
                 hints.position or hints.id or hints.bare_id or ones[j] >= max(rises[j], (1 - _RESETS) * _pairs(series))
@@ -166,6 +170,15 @@ class Counters:
             else:
                 kinds.append("counter")
         return kinds, wanted
+
+
+def _is_clock(name: str, least: float, steps: Floats) -> bool:
+    """Whether a rising column that is named like a time is one. `io_time` adds up time spent, and is a counter."""
+    hints = hints_of(name)
+    if hints.event and least >= _EARLIEST_DATE and not hints.counter:
+        return True
+    is_bare = name.rpartition(".")[2].lower() in ("t", "ts", "time", "timestamp")
+    return is_bare or (hints.time and bool(np.nanstd(steps) <= _EVEN * np.nanmean(steps)))
 
 
 def _pairs(series: Integers) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenstream.summary.names import hints_of
 from eigenstream_service.errors import UserError
-from eigenstream_service.pipeline.series.advice import Sample, SampledRow, advise_by, long_shape
+from eigenstream_service.pipeline.series.advice import LONG_WIDTH, Sample, SampledRow, advise_by, long_shape
 from eigenstream_service.pipeline.stages import Part
 from eigenstream_service.rows import Rows
 from eigenstream_service.settings.pipeline import PipelineSettings
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from eigenstream_service.pipeline.merged import MergedStream
 
 _ROWS, _COLUMNS = 512, 64  # Enough to tell a half of the variance from a third, for a few hundred values.
-_SHAPE_ROWS, _LEAST_SHAPE_ROWS = 256, 8  # The shape is judged early, so that no checkpoint has to be reset.
+# The shape is judged at each view, and also early in a backlog, so that no checkpoint has to be reset.
+_SHAPE_ROWS, _LEAST_SHAPE_ROWS = 256, 8
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -44,7 +45,7 @@ class SamplePart(Part[Sample]):
         twin._sample, twin.unread = msgspec.structs.replace(self._sample), self.unread
         for rows in held:
             twin.fold(rows)
-        if _LEAST_SHAPE_ROWS <= twin._sample.count < _SHAPE_ROWS:
+        if twin._sample.count >= _LEAST_SHAPE_ROWS:
             twin._check_shape()
         return twin._sample
 
@@ -66,11 +67,9 @@ class SamplePart(Part[Sample]):
     def _take(self, rows: Rows) -> None:
         sample, start = self._sample, self._sample.count
         sample.count += len(rows)
-        if rows.series and start >= _SHAPE_ROWS:
-            sample.rows = []
-            return
         sample.names, sample.tags = rows.names[:_COLUMNS], tuple(rows.tags)
-        if not (rows.tags or any(hints_of(name).id for name in sample.names)):
+        wanted = not rows.series or len(rows.names) <= LONG_WIDTH
+        if not (wanted and (rows.tags or any(hints_of(name).id for name in sample.names))):
             return
         hashes = np.arange(start, sample.count, dtype=np.uint64) * _GOLDEN
         (chosen,) = np.nonzero(hashes < sample.rows[-1].hash if len(sample.rows) == _ROWS else hashes >= 0)

@@ -153,6 +153,17 @@ def test_sparkplug_takes_its_sender_from_an_mqtt_topic_in_the_key_and_leaves_out
     assert (labels["@sender"], *rest) == ("g/n/d", "T", 2, START)
 
 
+def test_kepwares_device_is_the_series_unless_by_names_another():
+    messages = [
+        {"values": [{"id": f"Line.{device}.Motor.Amps", "v": 1, "q": True, "t": 1000 * START}]} for device in "ABAB"
+    ]
+    assert [(labels["@sender"], name) for labels, name, _, _ in readings(*messages)] == [
+        ("Line.A", "Motor.Amps"),
+        ("Line.B", "Motor.Amps"),
+    ] * 2
+    assert readings(*messages, by=("@key",))[0][1] == "Line.A.Motor.Amps"
+
+
 def test_where_reads_labels_and_names():
     messages = shapes.telegraf(shapes.engines(9))
     found = readings(*messages, where=("tags.host=e1", "name=T50", "name=Nf"))

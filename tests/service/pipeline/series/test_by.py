@@ -106,6 +106,14 @@ def test_counters_become_rates_through_wraps_and_resets_and_clocks_are_left_out(
     assert by_name(run(records, keep=("octets",), **BY), "mean")["octets"] > 1e9
 
 
+def test_time_spent_is_a_counter_and_time_itself_is_not():
+    spent = np.random.default_rng(0).integers(1, 100, size=200)
+    records = [
+        {"device": 0, "ts": i, "io_time": int(total), "run_time": 5 * i} for i, total in enumerate(spent.cumsum())
+    ]
+    assert by_name(run(records, **BY), "mean") == {"io_time": pytest.approx(spent[1:].mean())}
+
+
 def test_without_times_a_rate_is_per_record():
     records, rates = counted()
     assert by_name(run(records, by=("device",))["keys"]["0"], "mean")["octets"] == pytest.approx(

@@ -50,7 +50,9 @@ def test_kafka_timestamps_that_show_only_the_producers_pace_do_not_split_rows():
     records = long(ROWS)
     stamps = 1000 * START + np.cumsum(np.random.default_rng(0).exponential(0.3, len(records)) ** 2)
     options = {"metric_field": "sensor"}
-    assert_same(results(partition_of(records, timestamps=stamps, **options), **options), as_flat(ROWS))
+    result = results(partition_of(records, timestamps=stamps, **options), **options)
+    assert_same(result, as_flat(ROWS))
+    assert result["warnings"] == []
 
 
 def test_a_file_that_lists_one_metric_after_another_is_joined(small_passes):
@@ -66,6 +68,9 @@ def test_a_long_shape_without_the_flag_is_refused_with_the_exact_flags():
             run(long(ROWS)[:count])
     with pytest.raises(UserError, match="--time-field when\n"):
         run([{"metric": each["sensor"], "x": each["value"], "when": shapes.iso(each["ts"])} for each in long(ROWS)])
+    melted = [{"engine": int(s[1]), "variable": name, "value": v[name]} for name in SENSORS for s, _, v in ROWS]
+    with pytest.raises(UserError, match="--metric-field variable --value-field value --by engine\n"):
+        run(melted)
     assert run(long(ROWS), keep=("value",))["features"] == ["value"]
     assert run([{"device": f"d{i % 3}", "value": i % 3 + i % 7 / 99} for i in range(300)])["features"] == ["value"]
 
