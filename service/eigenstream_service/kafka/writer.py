@@ -139,7 +139,10 @@ class Writer:
             return self._client
 
         options = {key: value for key, value in self._link.options.items() if key in KafkaProducer.DEFAULT_CONFIG}
-        return KafkaProducer(**options | _FIXED | {"compression_type": self._codec}, kafka_client=new_client)
+        options["compression_type"] = self._codec
+        producer = KafkaProducer(**options | _FIXED, kafka_client=new_client)
+        self._client.outlive(producer, _INVALID + _TOO_LARGE)
+        return producer
 
     def _run(self) -> None:
         try:
@@ -216,13 +219,20 @@ class Writer:
             logger.warning("A message is too large, so all are compressed from now on.", extra={"topic": message.topic})
             self._codec = "gzip"
         else:
-            # The broker names the records at fault. The others of their batch fail with a bare KafkaError.
-            for message, error in [each for each in failed if isinstance(each[1], _INVALID)] or failed:
-                if not (isinstance(error, _INVALID) and message.restamp and message.timestamp is not None):
-                    raise self._explain(error, message)
-                message.timestamp = None
+            self._restamp(failed)
         self._client.abandon(self._producer)
         self._producer = self._new_producer()
+
+    def _restamp(self, failed: list[tuple[_Message, Exception]]) -> None:
+        """Take the timestamp off each refused record that allows it. If none does, the refusal stands."""
+        # The broker names the records at fault. The rest of their batch fails with a bare KafkaError.
+        at_fault = [each for each in failed if isinstance(each[1], _INVALID)]
+        stamped = [message for message, _ in at_fault if message.restamp and message.timestamp is not None]
+        if not stamped:
+            message, error = (at_fault or failed)[0]
+            raise self._explain(error, message)
+        for message in stamped:
+            message.timestamp = None
 
     def _explain(self, error: Exception, message: _Message) -> UserError:
         if isinstance(error, (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError)):

@@ -37,9 +37,9 @@ class Tally:
 
 
 class Survey(NamedTuple):
-    """The rest of a topic: how many messages the checkpoints have accepted, and what the unread ones seem to be."""
+    """A whole topic: how many of its messages any replica has accepted, and what the unread ones seem to be."""
 
-    accepted_before: int
+    accepted: int
     unread: Tally
 
 
@@ -78,10 +78,11 @@ class FailureGuard:
     def settle(self, least: int = 1) -> None:
         """Judge all that was read, if at least `least` messages were refused. Call it at the end of input."""
         if self._suspect(self._all, least) and (survey := self._survey()):
-            if (self._all + survey.unread + Tally(survey.accepted_before)).nearly_all_refused:
+            read = Tally(max(self._all.accepted, survey.accepted), self._all.refused)
+            if (read + survey.unread).nearly_all_refused:
                 raise self._verdict(self._all)
             # Counted in advance, so that the next survey is far off.
-            self._all += Tally(survey.accepted_before + survey.unread.accepted)
+            self._all = read + Tally(survey.unread.accepted)
 
     def _suspect(self, tally: Tally, least: int) -> bool:
         return tally.refused >= least and tally.nearly_all_refused and not self._settings.keep_going

@@ -85,12 +85,13 @@ def estimate_unread(
 
 
 def survey(settings: RunSettings, cluster: Cluster, store: StateStore, owned: Mapping[int, Partition]) -> Survey | None:
-    """The topic beyond what this replica has read since it started. None during an outage."""
+    """The topic, as far as this replica and the checkpoints have read it and beyond. None during an outage."""
     try:
         store.refresh()
-        saved = {number: store.progress(number) for number in range(cluster.require(settings.topic).partitions)}
-        positions = {number: (owned.get(number) or progress).next_offset for number, progress in saved.items()}
-        accepted = sum(Tally.of(progress).accepted for progress in saved.values())
-        return Survey(accepted, estimate_unread(settings, cluster, store.make_partition, positions))
+        numbers = range(cluster.require(settings.topic).partitions)
+        progress = {n: owned[n].progress if n in owned else store.progress(n) for n in numbers}
+        unread = estimate_unread(settings, cluster, store.make_partition, {n: progress[n].next_offset for n in numbers})
+        # Counted last: the workers are ahead of the guard, and may still be at work.
+        return Survey(sum(each.accepted + each.filtered for each in progress.values()), unread)
     except (UnavailableError, MissingTopicError):
         return None

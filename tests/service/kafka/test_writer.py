@@ -88,6 +88,20 @@ def test_packed_batches_arrive_as_their_records(broker, writer):
     assert broker.read(topic) == [Record(index, index + 1, value) for index, value in enumerate(values)]
 
 
+def test_a_refused_timestamp_costs_no_other_record_its_own_however_many_batches_are_under_way(broker, writer):
+    strict, other = broker.create_topic(configs={"message.timestamp.before.max.ms": 3_600_000}), broker.create_topic()
+    now = int(time.time() * 1000)
+    for index in range(3000):
+        writer.send(strict, b"%d" % index + b" " * 500, timestamp=now - (now - 1) * (index % 500 == 0), restamp=True)
+        writer.send(other, b"%d" % index)
+    writer.confirm(60)
+
+    stamps = [(int(record.value), record.timestamp) for record in broker.read(strict)]
+    assert sorted(index for index, _ in stamps) == list(range(3000))
+    assert {index for index, stamp in stamps if stamp != now} == set(range(0, 3000, 500))
+    assert [int(record.value) for record in broker.read(other)] == list(range(3000))
+
+
 def test_only_records_that_may_be_restamped_and_are_too_old_lose_their_timestamp(broker, writer):
     strict, other = broker.create_topic(configs={"message.timestamp.before.max.ms": 3_600_000}), broker.create_topic()
     now = int(time.time() * 1000)

@@ -62,7 +62,7 @@ def test_a_bad_record_that_is_too_old_for_the_dead_letter_topic_is_copied_with_t
 
     assert catch_up(broker, topic)[0]["records"] == 20
 
-    old, recent = broker.read(f"{topic}.dead-letter")
+    old, recent = sorted(broker.read(f"{topic}.dead-letter"), key=lambda letter: letter.value)
     assert (old.value, errors(old)["timestamp"], old.timestamp >= now) == (b"old", "1000", True)
     assert (recent.value, recent.timestamp) == (b"recent", now - 5000)
 

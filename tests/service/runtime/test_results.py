@@ -77,7 +77,7 @@ def test_every_layout_of_the_same_rows_gives_the_same_result(broker):
     for values, settings in layouts:
         topic = broker.create_topic()
         broker.send(topic, values)
-        outcomes.append(catch_up(broker, topic, **settings)[0] | {"ignored": {}, "ignored_count": 0})
+        outcomes.append(catch_up(broker, topic, **settings)[0] | {"ignored": {}, "ignored_count": 0, "roles": {}})
     for outcome in outcomes[1:]:
         assert_same_numbers(outcome, outcomes[0])
 

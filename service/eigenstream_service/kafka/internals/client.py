@@ -114,6 +114,18 @@ class ProducerClient(Client):
         return max(10.0, min(200.0, 1000 * float(super().connection_delay(node_id))))
 
     @staticmethod
+    def outlive(producer: Any, refusals: tuple[type[Exception], ...]) -> None:
+        """Let these fail only their own batch. The producer would fail all others with it, even some that landed."""
+        manager = producer._transaction_manager
+        classify = manager.classify_batch_error
+
+        def spare_the_rest(error: Any, *arguments: Any, **options: Any) -> Any:
+            refused = issubclass(error if isinstance(error, type) else type(error), refusals)
+            return manager.ERROR_CLASS_RETRIABLE if refused else classify(error, *arguments, **options)
+
+        manager.classify_batch_error = spare_the_rest
+
+    @staticmethod
     def abandon(producer: Any) -> None:
         """Close a producer now. Its own `close` first flushes, and raises if the broker is away."""
         producer._closed = True
