@@ -149,7 +149,9 @@ class Indicators:
         if not self.fields:
             return numbers
         rows = np.zeros((numbers.shape[0], len(self.names)), numbers.dtype)
-        rows[:, self._places] = dense(numbers)
+        # The numbers nearly always come first, and a slice is copied several times as fast.
+        first = self._places.max(initial=-1) < len(self._places)
+        rows[:, slice(len(self._places)) if first else self._places] = dense(numbers)
         for field, codes in coded.items():
             (present,) = np.nonzero(codes >= 0)
             rows[present, np.array(self._columns.get(field, ()), dtype=np.intp)[codes[present]]] = 1

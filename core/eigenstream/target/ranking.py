@@ -66,9 +66,8 @@ class TargetRanking:
         problem, spectrum = self.problem, self._spectrum
         if self.status != "ok":
             return np.zeros(spectrum.n_features)
-        squares, ridge = np.zeros(len(spectrum.columns)), max(default_ridge(problem), _SHARING_RIDGE)
-        squares[self._sharing] = (self._basis.solve(ridge) ** 2).sum(axis=1)
-        variances, sizes, left = spectrum.by_feature(squares * spectrum.varying), problem.sizes, 1 - self.r2
+        ridge = max(default_ridge(problem), _SHARING_RIDGE)
+        variances, sizes, left = self._term_variances(ridge), problem.sizes, 1 - self.r2
 
         # A term that the best of so many unrelated features could reach fades, or theirs would add up to most.
         # The ridge and a shrinking sketch spread some of the true terms over the others, which adds to their noise.
@@ -80,6 +79,16 @@ class TargetRanking:
         spreads = np.sqrt(np.maximum(variances - by_chance, 0.0)) / (1 + (expected / _DOUBTFUL) ** 2)
         importance: Floats = spreads / (spreads.sum() or 1.0)
         return importance
+
+    def _term_variances(self, ridge: float) -> Floats:
+        """(features,) the variance of each one's term in the ridge regression."""
+        spectrum, columns = self._spectrum, self._sharing
+        coefficients = self._basis.solve(ridge) * spectrum.varying[columns, None]
+        # A standardised indicator has a mean square of 1 and a mean of `scale`, and a category's never overlap.
+        means = np.zeros((spectrum.n_features, coefficients.shape[1]))
+        np.add.at(means, spectrum.feature[columns], coefficients * (spectrum.scale * spectrum.indicator)[columns, None])
+        squares = np.bincount(spectrum.feature[columns], (coefficients**2).sum(axis=1), spectrum.n_features)
+        return np.asarray(np.maximum(squares - (means**2).sum(axis=1), 0.0))
 
     @cached_property
     def _useful_picks(self) -> list[Pick]:

@@ -146,6 +146,13 @@ def test_a_category_is_one_feature_and_gains_nothing_by_having_many_values(rng):
     assert_same(halves, model)
 
 
+def test_a_categorys_gaps_count_about_as_a_value_of_their_own_would(rng):
+    frame = pd.DataFrame({"job": rng.choice(["a", "b", "?"], 5000, p=[0.45, 0.45, 0.1]), "x": rng.normal(size=5000)})
+    y = frame["x"] + 3 * (frame["job"] == "?") + rng.normal(size=5000)
+    named, gaps = TargetImportance().fit(frame, y), TargetImportance().fit(frame.replace("?", None), y)
+    assert_allclose(gaps.feature_importances_, named.feature_importances_, atol=0.05)
+
+
 def test_chunks_of_a_table_may_have_empty_columns_of_any_type_and_dates(rng):
     frame = pd.DataFrame({"kind": rng.choice(["a", "b"], 300), "x": rng.normal(size=300), "z": rng.normal(size=300)})
     y = frame["x"] + 2 * (frame["kind"] == "a") + rng.normal(size=300)

@@ -44,10 +44,12 @@ def assert_as_the_library(target, frame, name):
 
 
 @pytest.mark.parametrize(("name", "kind", "records"), [("spend", "number", 1200), ("plan", "class", 1500)])
-def test_three_partitions_of_a_topic_give_the_librarys_numbers(broker, name, kind, records):
+def test_three_partitions_and_a_restart_give_the_librarys_numbers(broker, name, kind, records):
     frame, values = customers()
     topic = broker.create_topic(3)
-    spread(broker, topic, [json.dumps(each) for each in values], 3)
+    spread(broker, topic, [json.dumps(each) for each in values[:600]], 3)
+    catch_up(broker, topic, target=name)
+    spread(broker, topic, [json.dumps(each) for each in values[600:]], 3)
 
     importance, pca = catch_up(broker, topic, target=name)
 
@@ -113,6 +115,14 @@ def test_two_spellings_of_a_class_are_pointed_out():
         [{"x": index % 5, "y": [">50K", "<=50K", " >50k."][index % 3]} for index in range(30)], target="y"
     )
     assert "The target y has both '>50K' and ' >50k.', which count as different classes." in importance["warnings"]
+
+
+def test_records_with_no_number_at_all_are_ranked_by_their_categories():
+    values = [{"odour": "abc"[index % 3], "cap": "xy"[index % 2], "edible": index % 3 == 0} for index in range(120)]
+    target = analyse(values, target="edible")[0]["target"]
+    assert (target["selected_features"][0], target["r2"]) == ("odour", pytest.approx(1))
+    importance, _ = analyse(values, categorical=["*"])
+    assert importance["redundant"] == {"edible": {"of": ["odour"], "r2": 1}}
 
 
 def test_a_number_named_by_categorical_is_classes():
