@@ -25,7 +25,7 @@ class Feed:
         loaded: Whether the topics' past has been read.
         outage: Why Kafka cannot be read.
         unreadable: The topics whose last message was not a result.
-        forbidden: By topic, why an optional one cannot be read.
+        forbidden: For each optional topic that cannot be read, its kind of message and the reason.
     """
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class Feed:
         self.loaded = False
         self.outage: str | None = None
         self.unreadable: set[str] = set()
-        self.forbidden: dict[str, str] = {}
+        self.forbidden: dict[str, tuple[type[Message], str]] = {}
         self._heard_at = self._caught_up_at = 0.0
 
     def take(self, message: Message, now: float, key: str = "") -> bool:

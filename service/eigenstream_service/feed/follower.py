@@ -88,7 +88,7 @@ class Follower:
                 raise
             self._retry_at[topic] = time.monotonic() + _FORBIDDEN_SECONDS
             with self.lock:
-                self.feed.forbidden[topic] = str(error).rstrip(".")
+                self.feed.forbidden[topic] = _kind(self._analyses[topic]), str(error).rstrip(".")
             return []
 
     def _open(self, topic: str) -> list[Message]:

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 from eigenstream_service.feed.feed import Feed
 from eigenstream_service.feed.wording import counted, span
+from eigenstream_service.messages.base import Message
+from eigenstream_service.messages.drift import Episode
 from eigenstream_service.messages.importance import ImportanceResult
+from eigenstream_service.messages.keys import SeriesResult
 
 
 class Notice(NamedTuple):
@@ -74,9 +77,16 @@ def _status_notice(result: ImportanceResult) -> Notice | None:
 
 
 def forbidden_notices(feed: Feed) -> list[Notice]:
+    """A topic that this stream has no use for is not missed."""
+    result, pca = feed.results.importance, feed.results.pca
+    used: dict[type[Message], bool] = {
+        Episode: bool(pca and pca.drift),
+        SeriesResult: bool(result and any(each.role == "series" for each in result.roles.values())),
+    }
     return [
-        Notice("forbidden", f"Cannot read {topic}", f"Its results are missing here: {why}.", "Grant Read on it.")
-        for topic, why in feed.forbidden.items()
+        Notice("forbidden", f"Cannot read {topic}", "Its results are missing here:", f"{why}.")
+        for topic, (kind, why) in feed.forbidden.items()
+        if used.get(kind, True)
     ]
 
 

@@ -8,9 +8,9 @@ from rich.text import Text
 
 from eigenstream_service.feed.axes import above_noise, has_axes
 from eigenstream_service.feed.rankings import Ranking
+from eigenstream_service.feed.results import Results
 from eigenstream_service.feed.wording import copy_in_words, counted, listed
 from eigenstream_service.messages.importance import ImportanceResult
-from eigenstream_service.messages.pca import PcaResult
 from eigenstream_service.terminal.layout import ShareBar, headed, indented, plain, share_table
 
 _PICKS, _COPIES = 40, 5
@@ -57,12 +57,13 @@ def selection(result: ImportanceResult, ranked: Ranking) -> RenderableType | Non
     return Group(*lines, *(indented(plain(copy)) for copy in copies)) if lines or copies else None
 
 
-def explained_variance(result: PcaResult | None, top: int = 5) -> RenderableType | None:
+def explained_variance(results: Results, top: int = 5) -> RenderableType | None:
     """The strongest axes that stand above noise, each with the features that load most on it."""
+    result = results.pca
     if not (result and has_axes(result) and above_noise(result)):
         return None
     ratios = result.explained_variance_ratio[: min(top, above_noise(result))]
-    table = share_table("Axis", "Led by", "Variance", "In all")
+    table = share_table("Axis", "Led by, in all series together" if results.series else "Led by", "Variance", "In all")
     for place, (ratio, axis) in enumerate(zip(ratios, result.components, strict=False), 1):
         leaders = nlargest(2, zip(map(abs, axis), result.features, strict=True))
         names = plain(", ".join(name for _, name in leaders))

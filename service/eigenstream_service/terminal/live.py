@@ -69,7 +69,7 @@ def screen(console: Console, feed: Feed, now: float, heading: RenderableType, to
         (answers.selection(result, ranked),),
         (fields.warnings(result),),
         (drift.series(results, 3),),
-        (answers.explained_variance(results.pca, top=4),),
+        (answers.explained_variance(results, top=4),),
         (fields.dead_letters(result),),
         (fields.fields(result),),
     ]

@@ -26,7 +26,7 @@ def report(results: Results, top: int = 20, about_drift: RenderableType | None =
     return stack(
         *map(notice, result_notices(result)),
         *ranked,
-        answers.explained_variance(results.pca),
+        answers.explained_variance(results),
         about_drift or recent_drift(results, 5),
         drift.series(results),
         fields.fields(result),
