@@ -19,7 +19,8 @@ from pathlib import Path
 import atheris
 import msgspec
 
-os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=tempfile.mkdtemp(prefix="eigenstream-fuzz-"))
+# A cache of its own, since Numba does not tell machine code with bounds checks from that without.
+os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(Path(__file__).parent / "__pycache__" / "fuzz"))
 
 # Numba cannot compile instrumented functions, so the guidance comes from the Python around the kernels.
 GUIDING = re.compile(r"eigenstream\.fields\.|eigenstream_service\.(decode\.(?!kernels)|kafka\.batches\.(fetch|unpack))")
@@ -33,6 +34,7 @@ from tests.service.kafka.batches import fuzz as batches  # noqa: E402
 from tests.support.record_batches import altered  # noqa: E402
 
 LEARNT_FROM = 24
+DESCRIPTORS = tempfile.TemporaryDirectory()
 BINARY = ("avro", "protobuf", "msgpack")
 
 
@@ -53,7 +55,7 @@ def stream(kind, seed):
     if kind == "protobuf":
         file = generate_protobuf.any_file(rng)
         rows = (generate_protobuf.filled(rng, generate_protobuf.class_of("Row", file)()) for _ in range(LEARNT_FROM))
-        flags = generate_protobuf.described(Path(tempfile.mkdtemp(dir=os.environ["NUMBA_CACHE_DIR"])), file)
+        flags = generate_protobuf.described(Path(DESCRIPTORS.name), file)
         return [row.SerializeToString() for row in rows], None, flags
     if kind == "msgpack":
         return [msgspec.msgpack.encode(any_msgpack(rng, 1)) for _ in range(LEARNT_FROM)], None, {"format": kind}
@@ -74,7 +76,7 @@ def decoders(kind, source):
         record = source.PickValueInList(records)
         records.append(replace(record, value=edited(record.value, source)))
     if kind in BINARY:
-        rewriting.count_rewritten(rewriting.encoding_of(registry, **flags), records[LEARNT_FROM:])
+        rewriting.count_rewritten(rewriting.encoding_of(registry, **flags), records)
     assert_paths_agree(records, registry, **flags)
 
 

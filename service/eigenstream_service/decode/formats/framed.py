@@ -17,7 +17,7 @@ from eigenstream_service.records import Batch, Record
 if TYPE_CHECKING:
     from google.protobuf.descriptor import Descriptor
 
-# Past either, the kernel's tables are made afresh, so that schemas which are no longer used take no memory.
+# Past either, a new schema starts the kernel's tables afresh, so that those no longer used take no memory.
 _MAX_FRAMES = 4 * frames.MAX_SCHEMAS
 _MAX_TABLE_ROWS = 1 << 18
 
@@ -57,13 +57,14 @@ class _Framed(ABC):
         self._entries: dict[bytes, int] = {}
 
     def _plan(self, batch: Batch) -> Plan:
-        if len(self._entries) > _MAX_FRAMES or len(self._builder) > _MAX_TABLE_ROWS:
-            self._forget()
         starts, codes, spans = batch.starts.copy(), readable(batch), np.empty((frames.MAX_SCHEMAS, 2), np.int64)
         headers = _NO_HEADERS if batch.schema_ids is None else np.ascontiguousarray(batch.schema_ids)
         slots = np.full(frames.SLOTS, -1)
         count = frames.sort_by_schema(batch.data, starts, batch.ends, headers, self.INDEXED, codes, spans, slots)
         names = [batch.data[start:stop].tobytes() for start, stop in spans[:count].tolist()]
+        is_large = len(self._entries) > _MAX_FRAMES or len(self._builder) > _MAX_TABLE_ROWS
+        if is_large and not self._entries.keys() >= set(names):
+            self._forget()
         self._add([name for name in names if name not in self._entries])
         entries = np.array([*(self._entries.get(name, -1) for name in names), -1])
         return Plan(self._builder.kernel, starts, entries[codes], self._tables)
