@@ -198,7 +198,8 @@ def _axes(fields: Mapping[str, Any]) -> Axes:
 
 
 def _floats(X: Any) -> Floats:
-    return dense(check_array(unmasked(X), accept_sparse="csr", dtype=np.float64, ensure_all_finite=False))
+    rows = check_array(unmasked(X), accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+    return np.asarray(dense(rows), np.float64)
 
 
 def _is_one_row(X: Any) -> bool:

@@ -38,7 +38,7 @@ class Sink:
 
     @property
     def is_full(self) -> bool:
-        return self._cells + self.used * self.values.shape[1] >= MAX_DECODED_CELLS
+        return self._cells + self.values[: self.used].size >= MAX_DECODED_CELLS
 
     def reserve(self, schema: Schema, needed: int, expected: int) -> None:
         """Make room for `needed` more rows; if that takes new arrays, for all `expected`."""

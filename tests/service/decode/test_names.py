@@ -128,3 +128,10 @@ def test_fields_that_began_as_null_lose_no_value():
     names = [f"x{n}" for n in range(300)]
     stream = assert_paths_agree([USUAL | dict.fromkeys(names)] * 20 + [USUAL | dict.fromkeys(names, 7)])
     assert stream.rows[-1] == [1.5, 2.5] + [7] * 300
+
+
+@pytest.mark.parametrize("largest", [1, 20])
+def test_weights_of_words_are_sparse_too(largest):
+    rng = random.Random(0)
+    stream = read([{"bow": {word: largest * rng.random() for word in bag}} for bag in documents(200)])
+    assert stream.parts[-1].sparse.all()

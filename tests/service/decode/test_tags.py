@@ -165,3 +165,11 @@ def test_where_categories_are_ranked_a_record_needs_no_number(flags):
     stream = assert_paths_agree([{"cap": "flat", "class": "edible"}, {"cap": "", "class": None}] * TIMES, **flags)
     assert (stream.features, stream.tags) == ([], [{"cap": "flat", "class": "edible"}] * TIMES)
     assert stream.decoder.general_reads < 30
+
+
+@pytest.mark.parametrize(
+    "text", ["2010/01/31 09:30", "31.01.2025", "1/31/25", "Jan 1 2000", "Fri, 31 Jan 2025 09:30:00 GMT", "18.00.00"]
+)
+def test_a_date_is_no_category_but_one_among_words_does_not_end_a_category(text):
+    stream = read([{"x": 1, "when": text, "note": note} for note in ("new", text)] * TIMES)
+    assert stream.decoder.roles == {"when": "time", "note": "category"}

@@ -144,8 +144,8 @@ def _scalar(data: Bytes, at: int, end: int, raw_floats: bool) -> tuple[int, floa
         return BOOLEAN, 1.0, at + 4
     if letters & 0xFFFFFFFFFF == _FALSE:
         return BOOLEAN, 0.0, at + 5
-    if letters & 0xFFFFFF == _NAN:
-        return NULL, 0.0, at + 3
+    if letters & 0xFFFFFF == _NAN:  # as missing as infinity is, and unlike null it marks no delete
+        return NUMBER, math.inf, at + 3
     return NUMBER, math.inf, at + 8 if letters == _INFINITY else -1
 
 

@@ -29,7 +29,10 @@ _REPEATS, _REPEATS_OF_COUNTS = 0.5, 0.1
 
 # A scope is sparse if it has this many names, and the usual record has under this share of them.
 _SPARSE_NAMES, _SPARSE_FILL = 16, 0.35
+_NEARLY_ALL = 0.98  # leaves room for an optional field of another kind among words
 _ONES = 0.15  # the least share of counts that are 1: uniform counts up to 5 have 20%, and words far more
+# Weights up to this size, as BM25 and learned sparse encoders give, are taken for such only in so large a vocabulary.
+_LARGEST_WEIGHT, _VOCABULARY = 32, 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +69,7 @@ class _Tally:
     ones: int = 0
     counts: int = 0  # whole numbers above 0
     shares: int = 0  # above 0 and up to 1, as TF-IDF gives
+    weights: int = 0  # above 0 and up to _LARGEST_WEIGHT
     is_sparse: bool = False
 
 
@@ -145,6 +149,7 @@ class FirstMessages:
                 tally.ones += value == 1
                 tally.counts += value > 0 and value % 1 == 0
                 tally.shares += 0 < value <= 1
+                tally.weights += 0 < value <= _LARGEST_WEIGHT
         self._rows += 1
 
     def _deserves_column(self, name: str, tally: _Tally) -> bool:
@@ -155,9 +160,13 @@ class FirstMessages:
 
     def _is_common_word(self, name: str, tally: _Tally, bags: tuple[str, ...]) -> bool:
         """Among words at the top of a record, a field that is always there, and seldom 1, is an id or a length."""
-        is_positive = tally.rows in (tally.counts, tally.shares) and name != self._target
+        is_positive = tally.rows in (tally.counts, tally.weights) and name != self._target
         is_nested = name.startswith(tuple(filter(None, bags)))
-        return is_positive and name.startswith(bags) and (is_nested or tally.rows < self._rows or tally.ones > 1)
+        return (
+            is_positive
+            and name.startswith(bags)
+            and (is_nested or tally.rows < self._rows or tally.ones > 1 or tally.shares == tally.rows)
+        )
 
     def _scopes(self, tallies: dict[str, _Tally]) -> dict[str, dict[str, _Tally]]:
         """The names that most records lack, by the deepest object around them that several records have."""
@@ -192,9 +201,11 @@ class FirstMessages:
             return False
         recurring = [tally.pattern for tally in scope if tally.rows > 1]
         is_mixed = 2 * len(set(recurring)) > max(len(recurring), _SPARSE_NAMES // 2) and keys > 1.5 * self._rows
-        return is_mixed and (_are_counts(scope) or sum(tally.shares for tally in scope) == keys)
+        weights = sum(tally.weights if len(scope) >= _VOCABULARY else tally.shares for tally in scope)
+        return is_mixed and (_are_counts(scope) or weights >= _NEARLY_ALL * keys)
 
 
 def _are_counts(scope: list[_Tally]) -> bool:
     keys = sum(tally.numbers for tally in scope)
-    return sum(tally.counts for tally in scope) == keys and sum(tally.ones for tally in scope) >= _ONES * keys > 0
+    counts, ones = sum(tally.counts for tally in scope), sum(tally.ones for tally in scope)
+    return counts >= _NEARLY_ALL * keys and ones >= _ONES * keys > 0

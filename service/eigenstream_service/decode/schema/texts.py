@@ -14,8 +14,13 @@ MAX_TAGS = 512
 """The fields that are kept as text, besides those that --by, --where and --metric-field name."""
 
 _LONGEST_CATEGORY = 100
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d?[/.]\d\d?[/.]\d{4}( .*)?|[0-2]?\d([:.])[0-5]\d\3[0-5]\d([.,]\d+)?"
+    rf"""( \d\d\d\d [-/] \d\d? [-/] \d\d? | \d\d? [-/.] \d\d? [-/.] \d\d\d\d | \d\d? / \d\d? / \d\d
+         | (\w+,?\s)? (\d\d? [-/\s] {_MONTH} | {_MONTH} \s \d\d?,?) [-/\s] \d\d+
+         ) ([T:\s] .*)?
+       | \d\d? : \d\d : \d\d .* | [0-2]\d \. [0-5]\d \. [0-5]\d""",
+    re.VERBOSE | re.IGNORECASE,
 )
 
 # A field that began with words holds numbers after all once it has this many distinct ones, and _NUMBERS_PER_WORD
@@ -53,7 +58,7 @@ class TextField:
         """Why, with this value, the field would no longer be a category."""
         if self.is_named or text in self.codes:
             return None
-        if _DATE.fullmatch(text):
+        if not self._words and _DATE.fullmatch(text):
             return reasons.WRITTEN_TIME
         return reasons.TEXT if len(self.codes) == MAX_CATEGORIES or len(text) > _LONGEST_CATEGORY else None
 
