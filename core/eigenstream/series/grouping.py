@@ -25,7 +25,7 @@ class Grouping(NamedTuple):
         row: (n,) each reading's row, or -1 for an exact copy of an earlier reading.
         start: (r,) the reading that opens each row.
         first, last: (r,) its earliest and latest arrivals.
-        count: (r,) how many readings it has.
+        size: (r,) how many readings it has.
         interval: The usual time between a series' rows; infinite if none has two; None if times were not used.
         spacing: The most arrivals that lie between successive readings of a row, but for the rarest cases.
         contradictions: How many readings differ from an earlier one of their series, metric and time.
@@ -35,7 +35,7 @@ class Grouping(NamedTuple):
     start: Integers
     first: Integers
     last: Integers
-    count: Integers
+    size: Integers
     interval: float | None
     spacing: int
     contradictions: int
@@ -67,8 +67,8 @@ def group(
             contradictions *= not unbelieved
             order, clock, span, interval = by_series, np.arange(len(times), dtype=float), np.inf, None
     row, rows = _rows(order, series, columns, clock, span, width)
-    start, first, last, count, spacing = rows.T
-    return Grouping(row, start, first, last, count, interval, int(np.quantile(spacing, 0.99)), contradictions)
+    start, first, last, size, spacing = rows.T
+    return Grouping(row, start, first, last, size, interval, int(np.quantile(spacing, 0.99)), contradictions)
 
 
 def reports_changes_only(values: Floats, series: Integers) -> bool | None:
@@ -134,7 +134,7 @@ def _waits(
 def _rows(
     order: Integers, series: Integers, columns: Integers, clock: Floats, span: float, width: int
 ) -> tuple[Integers, Integers]:
-    """Each reading's row, and (r, 5): each row's start, first, last, count and widest spacing."""
+    """Each reading's row, and (r, 5): each row's start, first, last, size and widest spacing."""
     row, rows = np.full(len(series), -1), np.empty((len(order), 5), np.int64)
     latest = np.full(width, -1)
     current = start = previous = -1

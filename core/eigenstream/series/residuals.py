@@ -14,7 +14,8 @@ from eigenstream.summary.config import SummaryConfig
 
 def ageing(elapsed: Floats | float, half_life: float | None) -> Floats:
     """What a weight is multiplied by after so long."""
-    return np.exp2(-np.asarray(elapsed) / (half_life or np.inf))
+    factor: Floats = np.exp2(-np.asarray(elapsed) / (half_life or np.inf))
+    return factor
 
 
 class Residuals:
@@ -50,16 +51,14 @@ class Residuals:
     def widen(self, n_features: int) -> None:
         """Add columns, in which the rows so far had no deviation."""
         if more := n_features - len(self.squares):
-            self._sketch = self._moved(self._sketch, np.arange(len(self.squares)), n_features)
+            self._sketch = self._moved(self._sketch, np.arange(len(self.squares)), self.squares, n_features)
             self.squares, self._waiting = np.pad(self.squares, (0, more)), np.pad(self._waiting, ((0, 0), (0, more)))
 
     def sketch(self, positions: NDArray[np.intp], n_features: int) -> Sketch:
         """The sketch of all rows, with column j moved to positions[j], or left out where that is -1."""
         (kept,) = np.nonzero(positions >= 0)
         sketch = self._settled(self._sketch.copy()).restricted(kept)
-        return sketch.reindexed(
-            positions[kept], n_features, self.config.shrunk_size(n_features), scale(self.squares, self.config)[kept]
-        )
+        return self._moved(sketch, positions[kept], self.squares[kept], n_features)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -67,8 +66,8 @@ class Residuals:
         return twin
 
     def to_bytes(self) -> bytes:
-        own = {"squares": self.squares, "now": self.now, "waiting": self._waiting, "owed": self._owed}
-        return encode("residuals", own | self._sketch.fields("sketch"))
+        arrays, numbers = {"squares": self.squares, "waiting": self._waiting}, {"now": self.now, "owed": self._owed}
+        return encode("residuals", {**arrays, **numbers, **self._sketch.fields("sketch")})
 
     @classmethod
     def from_bytes(cls, data: bytes, config: SummaryConfig, batch: int = 1) -> Self:
@@ -79,10 +78,8 @@ class Residuals:
         restored._sketch = Sketch.from_fields(fields, "sketch", len(restored.squares))
         return restored
 
-    def _moved(self, sketch: Sketch, positions: NDArray[np.intp], n_features: int) -> Sketch:
-        return sketch.reindexed(
-            positions, n_features, self.config.shrunk_size(n_features), scale(self.squares, self.config)
-        )
+    def _moved(self, sketch: Sketch, positions: NDArray[np.intp], squares: Floats, n_features: int) -> Sketch:
+        return sketch.reindexed(positions, n_features, self.config.shrunk_size(n_features), scale(squares, self.config))
 
     def _settled(self, sketch: Sketch) -> Sketch:
         if len(self._waiting):

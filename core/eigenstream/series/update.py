@@ -10,6 +10,7 @@ _RESCALE_BITS, all sums are scaled down and the origin moves.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigenstream._compiled.jit import ENTRY, INNER, kernel
 from eigenstream._compiled.lanes import WIDTH, anywhere, full, load, store, where
@@ -17,6 +18,8 @@ from eigenstream.arrays import Floats
 from eigenstream.series.slots import Integers, Mask
 from eigenstream.sketch.sketch import NARROW
 from eigenstream.summary.config import CHUNK_ROWS
+
+Terms = NDArray[np.int16]
 
 # A series' totals.
 WEIGHT, SQUARES, COUNT, ORIGIN = range(4)
@@ -57,7 +60,7 @@ def add_rows(
     totals: Floats,
     statistics: Floats,
     layout: Integers,
-    terms: Integers,
+    terms: Terms,
     arena: Floats,
     used: int,
     residuals: Floats,
@@ -115,7 +118,7 @@ def add_rows(
 
 
 @kernel(**INNER)
-def _fill_terms(values: Floats, own: Floats, numbers: Integers, row: Floats) -> bool:
+def _fill_terms(values: Floats, own: Floats, numbers: Terms, row: Floats) -> bool:
     """Write the row's terms into zeros. False if it needs one that the series lacks."""
     complete = True
     for j in range(len(values)):
@@ -132,7 +135,7 @@ def _fill_terms(values: Floats, own: Floats, numbers: Integers, row: Floats) -> 
 
 @kernel(**INNER)
 def _add_terms(
-    values: Floats, total: Floats, own: Floats, place: Integers, numbers: Integers, arena: Floats, used: int
+    values: Floats, total: Floats, own: Floats, place: Integers, numbers: Terms, arena: Floats, used: int
 ) -> tuple[int, int]:
     """Move the triangle to the arena's end, with the terms that the row needs. Returns a status and `used`."""
     features = place[FEATURES]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -45,7 +46,7 @@ def coalesced(pieces: Iterable[Rows]) -> Iterator[Rows]:
         if not rest:
             yield first
             continue
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.concatenate([getattr(rows, name) for rows in run])
             for name in ("values", "weights", "times", "offsets")
             if getattr(first, name) is not None

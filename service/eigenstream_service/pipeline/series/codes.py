@@ -64,7 +64,7 @@ def in_order(codes: NDArray[np.integer]) -> Integers:
 
 def compacted(codes: NDArray[np.integer], texts: Sequence[str]) -> tuple[Integers, list[str]]:
     """The same texts, as codes into a list of only those that occur. -1 stays -1."""
-    used = in_order(codes[codes >= 0])
+    used = np.flatnonzero(np.bincount(codes + 1)[1:])
     renumbered = np.full(len(texts) + 1, -1)
     renumbered[used] = np.arange(len(used))
     return renumbered[codes], [texts[code] for code in used.tolist()]

@@ -53,7 +53,7 @@ class ReadingBuffer:
         self._senders: tuple[str, ...] | None = None
         self._aliases: dict[str, str] = {}
         self._keys: KeyReader | None = None
-        self._start([], [], Readings(*(np.empty(0, kind) for kind in "qqddq")))  # type: ignore[arg-type]
+        self._start([], [], Readings(*(np.empty(0, kind) for kind in "qqddq")))
         if saved:
             arrays = decode(saved.arrays, "readings")
             self._start(
@@ -79,10 +79,13 @@ class ReadingBuffer:
             labels, metrics, values = self._of_records(rows, field)
         else:
             labels = self._label_memo.lookup(rows.tags[r.LABELS], lambda text: self.labels.code(text or ""))
-            metrics, values = self._metric_memo.lookup(rows.tags[r.METRIC], self._metric), rows.values[:, 0]
+            metrics, values = (
+                self._metric_memo.lookup(rows.tags[r.METRIC], self._metric),
+                rows.values[:, 0].astype(np.float64),
+            )
             if self._aliased:
                 self._resolve_aliases(labels, metrics)
-        self._pieces.append(Readings(labels, metrics, values.astype(np.float64), rows.times, rows.offsets))
+        self._pieces.append(Readings(labels, metrics, values, rows.times, rows.offsets))
         self.count += len(rows)
 
     def all(self) -> Readings:

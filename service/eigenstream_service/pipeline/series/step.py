@@ -38,6 +38,10 @@ class SeriesStep(Step[SeriesView | None]):
 
     SECTION, VERSION = "series", 1
 
+    _names: tuple[str, ...]  # of the latest rows, before any were left out
+    _joiner: Joiner
+    _ending: "tuple[SeriesStep, list[Rows]] | None"  # what `_ended` gave, until more rows come
+
     def __init__(self, settings: PipelineSettings) -> None:
         super().__init__(settings)
         self._keys = KeyReader(settings.by)
@@ -47,11 +51,11 @@ class SeriesStep(Step[SeriesView | None]):
         joiner = self._joiner
         if joiner.buffer.holds_readings(rows):
             if not joiner.active:
-                joiner.note_columns(self._names)
+                joiner.columns.follow(self._names)
             flow: Iterable[Rows] = joiner.add(rows)
         elif joiner.active or self.settings.by:
             keyed = replace(rows, tags={**rows.tags, SERIES: self._keys.read(rows)})
-            flow = [joiner.align(keyed) if joiner.active else keyed]
+            flow = [joiner.columns.align(keyed) if joiner.active else keyed]
         else:
             self._names = rows.names
             return (rows,)
@@ -65,14 +69,14 @@ class SeriesStep(Step[SeriesView | None]):
         if not self._active:
             return None
         step = self._ended(held)[0]
-        kinds, state = dict(zip(step._names, step._counters.kinds, strict=False)), step._joiner.state
+        kinds, columns = dict(zip(step._names, step._counters.kinds, strict=False)), step._joiner.columns.state
         return SeriesView(
             table=step._table if step._keyed else None,
             rates=[name for name, kind in kinds.items() if kind == "counter"],
             timed=bool(step._counters.timed),
-            ignored=state.ignored | {name: LEFT_OUT[kind] for name, kind in kinds.items() if kind in LEFT_OUT},
-            counts=state.counts,
-            metrics=state.names,
+            ignored=columns.ignored | {name: LEFT_OUT[kind] for name, kind in kinds.items() if kind in LEFT_OUT},
+            counts=step._joiner.state.counts,
+            metrics=columns.names,
         )
 
     def ignored(self, view: SeriesView | None) -> Mapping[str, str]:
@@ -109,7 +113,7 @@ class SeriesStep(Step[SeriesView | None]):
         if saved:
             carry = decode(saved.carry, "carry")
             self._carry = Carry(carry.shaped("latest", None, 2, None), carry.shaped("waits", 4, None))
-        self._ending: tuple[SeriesStep, list[Rows]] | None = None
+        self._ending = None
 
     def _ended(self, upstream: Sequence[Rows]) -> tuple["SeriesStep", list[Rows]]:
         """This step as it would be if the stream ended after `upstream`, and the rows that it would still give."""
@@ -120,7 +124,9 @@ class SeriesStep(Step[SeriesView | None]):
             twin._load(self._saved())
             given = [rows for each in upstream for rows in twin.reshape(each)]
             given += twin._finish(twin._release(twin._joiner.flush()))
-            given += twin._finish(twin._counters.decide(twin._joiner.state.counters, twin._stated_times, final=True))
+            given += twin._finish(
+                twin._counters.decide(twin._joiner.columns.state.counters, twin._stated_times, final=True)
+            )
             self._ending = twin, given
         return self._ending
 
@@ -131,7 +137,7 @@ class SeriesStep(Step[SeriesView | None]):
     def _release(self, flow: Iterable[Rows]) -> Iterator[Rows]:
         for rows in flow:
             self._names = rows.names
-            yield from self._counters.release(rows, self._joiner.state.counters, self._stated_times)
+            yield from self._counters.release(rows, self._joiner.columns.state.counters, self._stated_times)
 
     def _finish(self, flow: Iterable[Rows]) -> Iterator[Rows]:
         for keyed in flow:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from eigenstream_service.pipeline.series.join import MAX_METRICS
+from eigenstream_service.pipeline.series.columns import MAX_METRICS
 from eigenstream_service.pipeline.series.keys import ABSENT, POOLED
 from eigenstream_service.pipeline.series.view import SeriesView
 
