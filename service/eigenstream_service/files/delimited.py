@@ -15,8 +15,9 @@ from pyarrow import csv
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.arff import is_arff, read_arff_header
-from eigenstream_service.files.columns import Columns, Expectation, blanked
+from eigenstream_service.files.columns import Columns, Expectation
 from eigenstream_service.files.dialect import SPACES, Dialect, choose_dialect
+from eigenstream_service.files.kinds import blanked
 from eigenstream_service.files.layout import Layout, find_layout
 from eigenstream_service.files.margins import is_comment, uncommented, without_legend
 from eigenstream_service.files.pieces import Reading, TablePiece, shown
