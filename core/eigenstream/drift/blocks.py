@@ -25,10 +25,10 @@ def _share(c: Any, value: Any, grain: Any, margin: Any) -> Any:
 
 
 @kernel(**INNER)
-def _observe(f: Any, c: Any, presence: Any, statistic: int, temper: int) -> Any:
+def _observe(f: Any, c: Any, arrived: Any, presence: Any, statistic: int, temper: int) -> Any:
     """One statistic of the block, as `advance` takes it. `presence` is the CUSUM tile of the missing shares."""
     if statistic == at.MISSING:
-        return _share(c, where(f.stage > 0, 1 - f.seen * (1 / BLOCK), np.nan), 1 / BLOCK, 0)
+        return _share(c, where(arrived & (f.stage > 0), 1 - f.seen * (1 / BLOCK), np.nan), 1 / BLOCK, 0)
     usual, restless = maximum(BLOCK * (1 - presence.mean), 1), learning.is_restless(f, temper)
     # Far fewer values than usual make a noisier mean. The missing share reports that, and the rest stand aside.
     each = where((f.stage >= SETTLED) & (f.seen > 0.25 * usual), 1 / f.seen, np.nan)
@@ -37,8 +37,13 @@ def _observe(f: Any, c: Any, presence: Any, statistic: int, temper: int) -> Any:
         # In a restless series a feature counts as stuck only if it hardly ever repeated a value before.
         return _share(c, f.repeat * each, grain, 0.9 * restless)
 
+    # A tenth of slowness is within its error, and would hide small shifts.
+    slow, doubt, size = (
+        maximum(1.1 * slowness(f) - 0.1, 0),
+        1 + 2 * unproven(f),
+        minimum(maximum(f.reach, 4), limits.LEVEL_CLIP),
+    )
     # Each has the variance that one normal record would give it, and the most that one record can add.
-    slow, doubt, size = slowness(f), 1 + 2 * unproven(f), minimum(maximum(f.reach, 4), limits.LEVEL_CLIP)
     if statistic == at.LEVEL:
         value, variance = f.level * each, 1.0
     elif statistic == at.SHAPE:
@@ -48,7 +53,7 @@ def _observe(f: Any, c: Any, presence: Any, statistic: int, temper: int) -> Any:
     else:
         # Slow features agree by chance until the baseline has seen each of them turn many times.
         value, variance, doubt = f.relation / f.related + 0 * each, 0.3, unproven(f)
-        size = size * limits.RELATION_STRIDE / 2
+        size = limits.RELATION_STRIDE * where(learning.is_spiky(f) | (f.varies < 1), limits.LEVEL_CLIP, 2)
     noise = variance * f.varies * grain * (statistic != at.RELATION)
     wander = variance * maximum(slow * slow * slow, f.swing) * doubt
     # The centre that z is measured from may be three standard errors off.
@@ -57,12 +62,14 @@ def _observe(f: Any, c: Any, presence: Any, statistic: int, temper: int) -> Any:
 
 
 @kernel(**INNER)
-def _observe_category(c: Any, counts: Any, index: int) -> Any:
+def _observe_category(c: Any, stream: Any, counts: Any, index: int) -> Any:
     """The shares of sixteen values of a category among the records that have one, and the share that has none."""
-    present = BLOCK - counts[index // at.CATEGORY_TILES, at.ABSENT]
+    field = index // at.CATEGORY_TILES
+    present = BLOCK - counts[field, at.ABSENT]
+    stream.arrived[field] |= present > 0
     is_absent = (load(_FIRST_LANE, 0) > 0) & (index % at.CATEGORY_TILES == 0)
     grain = where(is_absent, 1 / BLOCK, 1 / max(present, 1))
-    known = (is_absent & (c.count > 0)) | (present > 0)
+    known = (is_absent & (c.count > 0) & (stream.arrived[field] > 0)) | (present > 0)
     return _share(c, where(known, load(counts, index * LANES) * grain, np.nan), grain, 0)
 
 
@@ -84,7 +91,7 @@ def _tally(tally: Any, c: Any) -> Any:
 
 @kernel(**INNER | {"forceinline": False})
 def close_block(
-    stream: Any, s: Any, features: Any, cusums: Any, joint: Any, counts: Any, shares: Any, time: float
+    stream: Any, columns: Any, s: Any, features: Any, cusums: Any, joint: Any, counts: Any, shares: Any, time: float
 ) -> tuple[int, float]:
     """Test and learn the block that the series `s` has completed. The arrays are its own part of `Baselines`.
 
@@ -100,9 +107,11 @@ def close_block(
 
     for index in range(len(features)):
         f, first, own = tile(features[index]), index * STATISTICS, (0, single(0))
+        column = tile(columns[index])
+        column.arrived = maximum(column.arrived, f.seen > 0)
         for statistic in range(STATISTICS):
             c = tile(cusums[first + statistic])
-            observed = _observe(f, c, tile(cusums[first + at.MISSING]), statistic, temper)
+            observed = _observe(f, c, column.arrived > 0, tile(cusums[first + at.MISSING]), statistic, temper)
             advance(c, observed, statistic in (at.RELATION, at.REPEAT), mode, age, fade, strictness)
             own = _tally(own, c)
         far = count((f.far >= limits.FAR_RECORDS) | (abs(f.average) > f.average_limit))
@@ -125,7 +134,7 @@ def close_block(
 
     for index in range(len(shares)):
         c = tile(shares[index])
-        advance(c, _observe_category(c, counts, index), False, mode, age, fade, strictness)
+        advance(c, _observe_category(c, stream, counts, index), False, mode, age, fade, strictness)
         tally = _tally(tally, c)
     for index in range(len(shares)):
         store(counts, index * LANES, load(_FIRST_LANE, 0) * (BLOCK * (index % at.CATEGORY_TILES == 0)))

@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from eigenstream.drift.layout import ABSENT, CATEGORY_LANES, OTHER
+from eigenstream.drift.layout import ABSENT, CATEGORY_LANES, MAX_CATEGORIES, OTHER
 from eigenstream.drift.records import Texts
 
-MAX_FIELDS = 64
-"""Each category takes 2.6 kB in each series."""
 POOLED = "(other)"
 _UNSEEN = 255
 
@@ -19,22 +17,22 @@ class Categories:
 
     Attributes:
         values: For each field, the text of each lane from `OTHER` on.
-        arrived: The fields that the records have had, as opposed to those that only a reference has.
+        given: The fields that the records have had, as opposed to those that only a reference has.
     """
 
-    def __init__(self, values: Mapping[str, Sequence[str]] | None = None, arrived: Sequence[str] = ()) -> None:
+    def __init__(self, values: Mapping[str, Sequence[str]] | None = None, given: Sequence[str] = ()) -> None:
         self.values = {name: list(texts) for name, texts in (values or {}).items()}
-        self.arrived = list(arrived)
+        self.given = list(given)
         self._lookups: dict[str, tuple[Sequence[str], NDArray[np.uint8]]] = {}
 
     def admit(self, fields: Mapping[str, Texts]) -> None:
-        for name in sorted(fields.keys() - self.values.keys())[: MAX_FIELDS - len(self.values)]:
+        for name in sorted(fields.keys() - self.values.keys())[: MAX_CATEGORIES - len(self.values)]:
             self.values[name] = [POOLED]
 
     def withdrawn(self, fields: Mapping[str, Texts]) -> list[int]:
         """The fields that the last records had and these lack, because they have turned out to be free text."""
-        gone = [index for index, name in enumerate(self.values) if name in self.arrived and name not in fields]
-        self.arrived = [name for name in self.values if name in fields]
+        gone = [index for index, name in enumerate(self.values) if name in self.given and name not in fields]
+        self.given = [name for name in self.values if name in fields]
         return gone
 
     def lanes(self, fields: Mapping[str, Texts], rows: int) -> NDArray[np.uint8]:

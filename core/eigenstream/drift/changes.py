@@ -152,7 +152,7 @@ class Evidence:
             kind, (before, after) = "missing", self._statistics[:, at.MISSING, column].clip(0, 1)
         elif repeats[column % at.LANES] == 1 and sd > 0 and self.sizes[at.REPEAT, column] > 0:
             kind, after = "stuck", latest
-        elif shift > max(widening / 3, _SMALL * sd, 2 * new_sd / np.sqrt(max(count, 1))) or count <= 1:
+        elif shift > max(min(widening / 3, 2 * sd), _SMALL * sd, 2 * new_sd / np.sqrt(max(count, 1))) or count <= 1:
             kind = "level"
         elif widening > _SMALL * sd:
             kind, before, after = "spread", unit * sd, unit * new_sd

@@ -13,8 +13,8 @@ from eigenstream.summary.screen import Screen
 
 ROLE_RECORDS = 512
 """Enough records to tell the counters of several interleaved devices."""
-_KEPT_VALUES, _FEWEST_RECORDS = 1 << 18, 32
-_UNWATCHED = ("time", "id", "counter")
+_KEPT_VALUES, _FEWEST_RECORDS = 1 << 16, 32
+UNWATCHED_ROLES = ("time", "id", "counter")
 """A label is no feature for the ranking, but a change in its rate is drift."""
 
 
@@ -109,4 +109,4 @@ class Columns:
     def _with_roles(self, screen: Screen, columns: NDArray[np.intp]) -> Sequence[int]:
         names = [self.names[column] for column in columns.tolist()]
         roles = screen.roles(names).items() if not self.settled[columns].all() else ()
-        return [columns[i] for i, role in roles if role.role in _UNWATCHED and not self._pinned(names[i])]
+        return [columns[i] for i, role in roles if role.role in UNWATCHED_ROLES and not self._pinned(names[i])]

@@ -7,7 +7,7 @@ import numpy as np
 from eigenstream._compiled.jit import INNER, kernel
 from eigenstream.drift import limits
 from eigenstream.drift.layout import BLOCK, CALIBRATING, OWN_PAST
-from eigenstream.drift.vectors import maximum, minimum, sqrt, where
+from eigenstream.drift.vectors import count, maximum, minimum, sqrt, where
 
 
 @kernel(**INNER)
@@ -45,15 +45,20 @@ def _limits(c: Any, grain: Any, noise: Any, wander: Any, margin: Any, age: int, 
 
 
 @kernel(**INNER)
+def _count_after(c: Any, blocks: Any, fade: float) -> Any:
+    return minimum(weight_kept(c.count, fade, limits.LEAST_MEMORY / BLOCK) + blocks, limits.MEMORY / BLOCK)
+
+
+@kernel(**INNER)
 def _learn(c: Any, value: Any, learns: Any, blocks: Any, total: Any, squares: Any, bound: Any, fade: float) -> None:
     """Fold in `blocks` blocks, given the sum and the sum of squares of their deviations."""
-    count = minimum(weight_kept(c.count, fade, limits.LEAST_MEMORY / BLOCK) + blocks, limits.MEMORY / BLOCK)
-    rate = where(learns, 1 / maximum(count, 1), 0)
-    change = where(learns & (count > 1), minimum(abs(value - c.previous), 2 * bound), 0)
-    c.count = where(learns, count, c.count)
+    weight = _count_after(c, blocks, fade)
+    rate = where(learns, 1 / maximum(weight, 1), 0)
+    change = where(learns & (weight > 1), minimum(abs(value - c.previous), 2 * bound), 0)
+    c.count = where(learns, weight, c.count)
     c.mean = flushed(c.mean + total * rate)
     c.variance = flushed(maximum(c.variance + (squares - blocks * c.variance - total * total * rate) * rate, 0))
-    c.step = flushed(c.step + (0.5 * change * change - c.step) * rate)
+    c.step = flushed(c.step + (0.5 * change * change - c.step) * rate * (abs(c.evidence) < limits.SUSPECT))
 
 
 @kernel(**INNER | {"forceinline": False})
@@ -73,6 +78,12 @@ def advance(c: Any, observed: Any, rising_only: bool, mode: int, age: int, fade:
     value, grain, noise, wander, margin = observed
     known, evidence, alarmed = value == value, c.evidence, c.alarmed > 0
     deviation = where(known, value - c.mean, 0)
+    learning = mode == CALIBRATING or (mode == OWN_PAST and age == 0)
+    if not count(abs(deviation) + c.variance + c.step + abs(evidence) > 0):
+        # Most shares of missing and of repeated values are always 0, and then only the count changes.
+        c.count = where(known & learning, _count_after(c, 1, fade), c.count)
+        c.previous = where(known, value, c.previous)
+        return
     allowance, limit = _limits(c, grain, noise, wander, margin, age, strictness)
     inverse, most = 1 / limit, 1.001 / limits.LEAST_BLOCKS
 
@@ -91,7 +102,6 @@ def advance(c: Any, observed: Any, rising_only: bool, mode: int, age: int, fade:
     alone, ended = ~(goes_on | opens), ~goes_on
     clipped = alone * clip(deviation, bound)
     squares = ended * minimum(c.run * bound * bound, c.run_squares) + clipped * clipped
-    learning = mode == CALIBRATING or (mode == OWN_PAST and age == 0)
     _learn(c, value, known & learning, ended * c.run + alone, ended * c.run_sum + clipped, squares, bound, fade)
 
     # A feature with no value in the block gives no evidence either way, but cannot hold an episode open.

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -125,8 +126,16 @@ class Detector:
 
     def armed(self) -> Flags:
         """(slots,), the series that have enough of a baseline to be judged."""
-        armed: Flags = self.baselines.series["rows"] >= (1 if self.has_reference else limits.ARMED + 2 * BLOCK)
+        series = self.baselines.series
+        armed: Flags = series["rows"] + series["inherited"] >= (1 if self.has_reference else limits.ARMED + 2 * BLOCK)
         return armed
+
+    def never_seen(self) -> list[str]:
+        """The fields of the reference that have had no value in the first blocks, or since."""
+        if not self.has_reference or self.baselines.series["rows"].max(initial=0) < limits.LEAST_BLOCKS * BLOCK:
+            return []
+        lacking = (self.columns.field("arrived") == 0) & (self.columns.field("sparse") == 0)
+        return [*compress(self.columns.names, lacking), *compress(self.categories.values, self.stream["arrived"] == 0)]
 
     def trace(self) -> list[tuple[int, int, float]]:
         """The first offset, last offset and worst score of successive stretches of the records."""

@@ -23,6 +23,8 @@ RANK = 32
 """The most directions in the model of how features move together."""
 CATEGORY_TILES = 4
 CATEGORY_LANES = CATEGORY_TILES * LANES
+MAX_CATEGORIES = 64
+"""Each takes 2.6 kB in each series."""
 ABSENT, OTHER = 0, 1
 """The lanes of a category for records without a value, and for the values that found no lane of their own."""
 SCORE_BINS = 112
@@ -74,20 +76,20 @@ CUSUM = np.dtype(
     ]
 )
 
-COLUMN = np.dtype([*_vectors("f8", "marker"), *_vectors("f4", "watched sparse")])
-"""What all series share about a tile of columns. `marker` is the value that means "no reading", or NaN."""
+COLUMN = np.dtype([*_vectors("f8", "marker"), *_vectors("f4", "watched sparse arrived")])
+"""What all series share about a tile of columns. `marker` is the value that means "no reading", or NaN.
+A column has `arrived` once any series has had a value in it, and only then can it go missing."""
 
 ROW = np.dtype(_vectors("f4", "z jump present"))
 """The record in hand."""
 
 SERIES = np.dtype(
     [
-        *(
-            (name, "i8")
-            for name in ("rows", "values", "last_offset", "last_turn", "patience", "silent", "streak", "temper")
-        ),
+        *((name, "i8") for name in ("rows", "values", "last_offset", "last_turn", "patience", "silent", "streak")),
         *((name, "f8") for name in ("last_time", "returns", "gap", "gap_variance", "gap_seconds")),
         *((name, "f8") for name in ("width", "usual_score", "score_limit", "scored", "nearness")),
+        # `inherited` counts the records behind a baseline that the series was given.
+        *((name, "i8") for name in ("temper", "inherited")),
         # The open episode. `age` counts its records and is 0 if there is none; the last that was off is `hot`.
         *((name, "i8") for name in ("age", "next_review", "flagged", "hot_row", "hot_offset")),
         *((name, "f8") for name in ("hot_time", "score", "first_score", "block_time")),
@@ -103,7 +105,8 @@ STREAM = np.dtype(
     [
         *((name, "i8") for name in ("turn", "started", "next_sweep", "next_fit", "offered", "sampled", "fitted")),
         *((name, "i8") for name in ("mode", "trace_shift", "odd", "events")),
-        *((name, "f8") for name in ("strictness", "half_life")),
+        *((name, "f8") for name in ("strictness", "half_life", "first_time")),
+        ("arrived", "u1", (MAX_CATEGORIES,)),
         ("trace_first", "i8", (TRACE_LENGTH,)),
         ("trace_last", "i8", (TRACE_LENGTH,)),
         ("trace_score", "f4", (TRACE_LENGTH,)),
@@ -127,6 +130,13 @@ def zeros(shape: int | tuple[int, ...], kind: DTypeLike) -> State:
     memory = np.zeros(size + 64, np.uint8)
     skip = -memory.ctypes.data % 64
     return memory[skip : skip + size].view(kind).reshape(shape)
+
+
+def padded(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """An array of `shape` that begins with `array`. The zeros after it take no memory until they are written."""
+    larger = zeros(shape, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
 
 
 def tiles_for(width: int) -> int:

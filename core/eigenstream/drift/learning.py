@@ -54,9 +54,10 @@ def derive_limits(record: Any, strictness: float, temper: int) -> None:
     settled, varies, restless = f.stage >= SETTLED, f.varies > 0, is_restless(f, temper)
     armed = (f.stage >= ARMED) & (varies | (temper != at.RESTLESS))
 
-    # A short baseline may understate the spread, and a slow feature beats its record for several records running.
+    # A short baseline may understate the spread. A flag comes close to its record at every event, and a slow feature
+    # that beats its record does so for several records running.
     usual = minimum(limits.JUMP_LIMIT + 5 * slow, limits.SLOW_JUMP_LIMIT) * sd * (1 + BLOCK * share)
-    limit = maximum(maximum(usual, f.reach * (1 + 0.5 * slow)), where(varies, _FINEST, 1))
+    limit = maximum(maximum(usual, f.reach * (1.15 + 0.35 * slow)), where(varies, _FINEST, 1))
     f.jump_limit = where(armed, strictness * (1 + restless) * limit, np.inf)
     swing = sqrt(JUMP_VARIANCE - 1 + slow * (1 + unproven(f)) + 8 * share)
     f.average_limit = where(armed & varies & ~restless, strictness * limits.AVERAGE_LIMIT * swing, np.inf)

@@ -41,8 +41,8 @@ ODD_RECORDS = 3
 record, and one in which several features are odd is enough."""
 THOROUGH_VALUES = 1 << 22
 THINNING = 8
-"""After `THOROUGH_VALUES` values a series gets the vector test on one record in this many, and on each after an odd
-one. It is the only test whose cost is more than a few operations a value."""
+"""After `THOROUGH_VALUES` values a series that is not restless gets the vector test on one record in this many, and on
+each after an odd one. It is the only test whose cost is more than a few operations a value."""
 
 # The block tests: a CUSUM on each statistic of a block.
 EVIDENCE = 17.0

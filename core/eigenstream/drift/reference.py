@@ -168,6 +168,7 @@ class Reference:
         detector.relations, detector.stream["mode"] = calibrator.relations, at.REFERENCE
         detector.relations.sample = detector.relations.sample[:0]
         detector.columns.table, detector.columns.settled = calibrator.columns.table, calibrator.columns.settled
+        detector.columns.table["arrived"] = 0
         return detector
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from eigenstream.drift.layout import LANES, NOT_SAMPLED, RANK, SAMPLE_STEPS, SAMPLE_ZERO
+from eigenstream.drift.layout import LANES, NOT_SAMPLED, RANK, SAMPLE_STEPS, SAMPLE_ZERO, padded
 from eigenstream.drift.limits import RIDGE
 from eigenstream.linalg import leading_eigenpairs
 
@@ -44,19 +44,17 @@ class Relations:
         return self.precision, self.loadings, self.partners, self.slopes, self.sample
 
     def widen(self, tiles: int) -> None:
-        more = tiles * LANES - self.partners.shape[1]
-        self.precision = np.pad(self.precision, (0, 2 * more), constant_values=1 / (1 + RIDGE))
-        self.loadings = np.pad(self.loadings, ((0, 2 * more), (0, 0)))
-        self.partners = np.pad(self.partners, ((0, 0), (0, more)))
-        self.slopes = np.pad(self.slopes, ((0, 0), (0, more)))
-        self.sample = np.pad(self.sample, ((0, 0), (0, 2 * more)), constant_values=NOT_SAMPLED)
+        width = tiles * LANES
+        self.precision = np.pad(self.precision, (0, 2 * width - len(self.precision)), constant_values=1 / (1 + RIDGE))
+        self.partners, self.slopes = padded(self.partners, (2, width)), padded(self.slopes, (2, width))
+        self.loadings = padded(self.loadings, (2 * width, RANK))
+        self.sample = padded(self.sample, (len(self.sample), 2 * width))
 
     def make_room(self, width: int, due: int) -> int:
         """Size the sample for `width` features and at most `due` vectors. Gives its rows."""
         rows = min(max(min(_SAMPLE_VALUES // (2 * max(width, 1)), due), _FEWEST_ROWS), _MOST_ROWS)
         if rows != len(self.sample):
-            kept = self.sample[:rows]
-            self.sample = np.pad(kept, ((0, rows - len(kept)), (0, 0)), constant_values=NOT_SAMPLED)
+            self.sample = padded(self.sample[:rows], (rows, self.sample.shape[1]))
         return rows
 
     def fit(self, rows: int, rank: int) -> NDArray[np.intp]:

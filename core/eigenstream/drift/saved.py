@@ -8,8 +8,8 @@ They are named arrays in the envelope that `eigenstream.encoding` draws, of kind
     precision...         the model of `Relations`
     sample, settled, latest
 
-All but the first and last lines are packed: many of their 64-bit words are zero, so a bitmap marks those that are not. A change to
-`layout` is therefore a new version.
+All but the first and last lines are packed: many of their 64-bit words are zero, so a bitmap marks those that are
+not. A change to `layout` is therefore a new version.
 """
 
 from typing import Any
@@ -32,7 +32,7 @@ class _Head(msgspec.Struct):
     names: tuple[str, ...]
     keys: dict[int, str | None]
     categories: dict[str, list[str]]
-    arrived: list[str]
+    given: list[str]
     history: History
     reference: str | None
     screened_records: int
@@ -46,7 +46,7 @@ def to_bytes(detector: Detector, reference: str | None = None) -> bytes:
         names=columns.names,
         keys=detector.keys,
         categories=categories.values,
-        arrived=categories.arrived,
+        given=categories.given,
         history=detector.history,
         reference=reference,
         screened_records=columns.length,
@@ -68,7 +68,7 @@ def from_bytes(data: bytes | memoryview, options: Options) -> tuple[Detector, st
     fields = encoding.decode(data, "drift", VERSION)
     head = msgspec.msgpack.decode(fields.nested("head"), type=_Head)
     detector = Detector(options)
-    detector.categories, detector.history = Categories(head.categories, head.arrived), head.history
+    detector.categories, detector.history = Categories(head.categories, head.given), head.history
     detector.widen(head.names)
     detector.start(head.keys)
     chosen = {name: detector.stream[name] for name in ("strictness", "half_life")}
@@ -79,7 +79,7 @@ def from_bytes(data: bytes | memoryview, options: Options) -> tuple[Detector, st
 
     relations, columns = detector.relations, detector.columns
     sampled = fields.shaped("sample", int(detector.stream["sampled"]), len(detector.vector))
-    relations.sample = np.pad(sampled, ((0, head.sample_rows - len(sampled)), (0, 0)), constant_values=at.NOT_SAMPLED)
+    relations.sample = at.padded(sampled, (head.sample_rows, sampled.shape[1]))
     columns.settled, columns.latest = fields.shaped("settled", len(head.names)), fields.shaped("latest", None, None)
     columns.length = head.screened_records
     if relations.partners.max() >= relations.partners.shape[1] or min(head.keys, default=0) < 0:
@@ -113,5 +113,6 @@ def _unpack(bitmap: NDArray[np.uint8], content: NDArray[np.uint8], array: NDArra
     filled = np.unpackbits(bitmap, count=len(pieces)).view(np.bool_)
     if len(bitmap) != -(-len(pieces) // 8) or 8 * np.count_nonzero(filled) != len(content):
         raise ValueError("the saved drift state does not match its own size")
-    pieces[:] = 0
+    # Zeros that are left alone take no memory.
+    pieces[(pieces != 0) & ~filled] = 0
     pieces[filled] = content.view(np.uint64)

@@ -99,6 +99,7 @@ def _note_turn(stream: Any, s: Any, offset: int, time: float) -> None:
     gap = stream.turn - s.last_turn
     if s.rows == 0:
         stream.started += 1
+        stream.first_time = time if stream.turn == 1 else stream.first_time
         s.mark_rows[0], s.mark_offsets[0], s.mark_times[0] = 1, offset, time
     elif gap > 1 and not s.silent:
         s.returns = min(s.returns + 1, limits.LEAST_MEMORY)
@@ -160,7 +161,7 @@ def _after_block(s: Any, hot: bool, alarms: int, evidence: float) -> int:
 @kernel(**INNER)
 def _lasting(s: Any) -> float:
     """The age at which a change is accepted. A short past has less claim to be the normal."""
-    before = s.rows - s.age
+    before = s.inherited + s.rows - s.age
     calm = max(min(limits.ACCEPT_AFTER, 4 * before), before / limits.ACCEPT_SHARE)
     return float(limits.ACCEPT_SOONEST if s.temper == at.RESTLESS else calm)
 
@@ -190,7 +191,8 @@ def scan(records: Any, start: int, state: Any, columns: Any, model: Any, scratch
             counts[slot, field, lanes[i, field]] += 1
         if s.rows % limits.RELATION_STRIDE == 0:
             _relate(own, row, levels, model[2], model[3])
-        due = s.values < limits.THOROUGH_VALUES or s.rows % limits.THINNING == 0 or s.streak > 0
+        thorough = s.values < limits.THOROUGH_VALUES or s.temper == at.RESTLESS
+        due = thorough or s.rows % limits.THINNING == 0 or s.streak > 0
         stream.odd = s.width > 0 and due and _test_vector(stream, s, own, row, vector, model)
 
         hot = stream.mode != CALIBRATING and (stream.odd > 0 or failed > 0)
@@ -198,7 +200,9 @@ def scan(records: Any, start: int, state: Any, columns: Any, model: Any, scratch
             events |= at.SUDDEN if s.age == 0 else 0
             s.age += 1
         if s.rows % BLOCK == 0:
-            alarms, evidence = close_block(stream, s, own, cusums[slot], joints[slot], counts[slot], shares[slot], time)
+            alarms, evidence = close_block(
+                stream, columns, s, own, cusums[slot], joints[slot], counts[slot], shares[slot], time
+            )
             hot |= evidence >= 1
             events |= _after_block(s, hot, alarms, evidence)
             stream.trace_score[stretch] = max(stream.trace_score[stretch], s.nearness)

@@ -116,9 +116,7 @@ def _truth(*_: Any) -> _Vector:
 
 
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _binary(
-        f"{_name} i{_name}", lambda b, x, y, code=_code: getattr(b, code)(x, y, flags=["contract"]), _widest, _widest
-    )
+    _binary(f"{_name} i{_name}", lambda b, x, y, code=_code: getattr(b, code)(x, y), _widest, _widest)
 for _name, _code in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     _binary(_name, lambda b, x, y, code=_code: b.fcmp_ordered(code, x, y), _widest, _truth)
 _binary("and_ iand", lambda b, x, y: b.and_(x, y), _truth, _truth)
@@ -245,8 +243,11 @@ def _function(emit: Callable[[Any, Any], Any], argument: _Vector, result: Any) -
 
 
 def _sum(builder: Any, value: Any) -> Any:
-    single = ir.FloatType()
-    return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", single, single(0), value, fastmath=["reassoc"])
+    """Halves are added in a fixed order, so that every processor rounds alike."""
+    for half in (8, 4, 2, 1):
+        other = builder.shuffle_vector(value, value, ir.VectorType(_INT, LANES)([lane ^ half for lane in range(LANES)]))
+        value = builder.fadd(value, other)
+    return builder.extract_element(value, _INT(0))
 
 
 def _largest(builder: Any, value: Any) -> Any:

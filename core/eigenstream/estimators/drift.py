@@ -161,7 +161,10 @@ class DriftMonitor(Estimator):
         if self.reference is None:
             return Detector(self._options())
         table = self._records(*self._read(self.reference, reset=True), 0, None, None)
-        return Reference(self._options(), table).detector()
+        detector = Reference(self._options(), table).detector()
+        # Every table has every column, so one that is empty from the first row is missing.
+        detector.columns.table["arrived"] = detector.stream["arrived"] = 1
+        return detector
 
     def _read(self, X: Any, reset: bool) -> tuple[Matrix, dict[str, Texts]]:
         """X's numbers and categories. The first table settles which columns are which."""

@@ -5,16 +5,20 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from eigenstream.drift import episodes as core
+from eigenstream.drift.columns import UNWATCHED_ROLES
 from eigenstream.drift.detector import Detector
+from eigenstream.drift.history import MAX_ENDED
 from eigenstream.drift.layout import BLOCK
 from eigenstream_service.analyses.base import Analysis
-from eigenstream_service.analyses.episodes import Joined, histogram_message, join
+from eigenstream_service.analyses.episodes import Joined, News, histogram_message, join
 from eigenstream_service.messages.base import MAX_LISTED
 from eigenstream_service.messages.drift import Drift, Episode
 from eigenstream_service.pipeline.drift import DriftPart
 from eigenstream_service.pipeline.merged import MergedStream
 from eigenstream_service.settings.pipeline import PipelineSettings
 
+_ALL_MISSING_SCORE = 3.0
+"""What the detector gives a share that goes from none to all."""
 _EXAMINED = 8
 """Of many series, only this many of the worst supply the scores and histograms of the whole stream."""
 
@@ -30,7 +34,7 @@ class DriftAnalysis(Analysis[Episode]):
 
     def __init__(self, settings: PipelineSettings, generation: int = 0) -> None:
         super().__init__(settings, generation)
-        self._published: dict[str, tuple[object, ...]] = {}
+        self._published: dict[str, News] = {}
         # Episodes that were open at a reset. Nothing will end them, so they are withdrawn.
         self._abandoned: list[str] = []
         self._alarms: dict[tuple[str | None, str, int], str] = {}
@@ -53,19 +57,21 @@ class DriftAnalysis(Analysis[Episode]):
         ]
         # A partition that was behind can show two episodes to be one, or one to have begun the day before.
         earlier = {self._alarms.get((each.key, *alarm)) for each in changed for alarm in each.alarm_offsets.items()}
-        withdrawn = sorted(id_ for id_ in earlier if id_ in self._published and id_ not in current)
+        # Nothing would end an open one that has gone, as when its feature has turned out to be a counter.
+        earlier |= {id_ for id_, news in self._published.items() if news.outcome == "open" and _passed(stream, news)}
+        withdrawn = sorted(id_ for id_ in self._published.keys() & earlier if id_ not in current)
         for id_ in withdrawn:
             del self._published[id_]
         for message in changed:
             self._note(message)
-        if len(self._published) > 2 * len(current):
+        if len(self._published) > 2 * max(len(current), MAX_ENDED):
             self._published = {id_: news for id_, news in self._published.items() if id_ in current}
             self._alarms = {alarm: id_ for alarm, id_ in self._alarms.items() if id_ in current}
         withdrawn, self._abandoned = withdrawn + self._abandoned, []
         return dict.fromkeys(withdrawn) | {message.id: message for message in changed}
 
     def _note(self, message: Episode) -> None:
-        self._published[message.id] = message.outcome, frozenset(message.features), message.alarm_offsets
+        self._published[message.id] = News(message.outcome, frozenset(message.features), message.alarm_offsets)
         self._alarms |= {(message.key, *alarm): message.id for alarm in message.alarm_offsets.items()}
 
 
@@ -119,12 +125,35 @@ def score_trace(stream: MergedStream) -> list[tuple[int, int, float]]:
     return first.trace() if first and first.armed().any() else []
 
 
+def _passed(stream: MergedStream, news: News) -> bool:
+    """Whether every partition that an episode had reached has been read past its alarm."""
+    return all(stream.offsets.get(number, 0) > offset for number, offset in news.alarm_offsets.items())
+
+
 def _detectors(stream: MergedStream) -> dict[int, Detector]:
     return {number: detector for number, detector in stream.views(DriftPart).items() if detector}
 
 
 def _joined(stream: MergedStream) -> list[Joined]:
-    return join({number: detector.episodes() for number, detector in _detectors(stream).items()})
+    """The stream's episodes, less what they blame on fields that have since turned out to be no measurements."""
+    partitions = {
+        number: [*_null_from_start(stream, number, detector), *detector.episodes()]
+        for number, detector in _detectors(stream).items()
+    }
+    unwatched = {name for name, role in stream.roles.items() if role.role in UNWATCHED_ROLES}
+    return [each for each in join(partitions, unwatched) if each.changes]
+
+
+def _null_from_start(stream: MergedStream, number: int, detector: Detector) -> list[core.Episode]:
+    """A field of the reference that the records have, but only as null, has no column for the detector to judge."""
+    roles = stream.partitions[number].roles
+    names = [name for name in detector.never_seen() if roles.get(name) == "empty" and name != stream.settings.target]
+    if not names:
+        return []
+    trace = detector.trace()
+    first = core.Place(trace[0][0], float(detector.stream["first_time"]))
+    changes = [core.Change(name, "missing", None, 1.0, _ALL_MISSING_SCORE) for name in names[:MAX_LISTED]]
+    return [core.Episode(None, 0, "open", first, first, core.Place(trace[-1][1], first.time), changes)]
 
 
 def _standing(series: list[Series], ongoing: list[Joined], detailed: bool) -> Drift | None:

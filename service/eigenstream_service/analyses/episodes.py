@@ -2,10 +2,11 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import asdict
 
@@ -22,16 +23,26 @@ _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799
 """A message's times go from the year 1 to the year 9999."""
 
 
+class News(NamedTuple):
+    """What of an episode is worth a message when it changes."""
+
+    outcome: core.Outcome
+    features: frozenset[str]
+    alarm_offsets: dict[str, int]
+
+
 @dataclass
 class Joined:
     """One episode of the stream.
 
     Attributes:
         members: Each partition's part in it, with the partition's number, earliest first.
+        unwatched: The features whose changes are left out.
         ordinal: How many earlier episodes of the series began on the same day.
     """
 
     members: list[tuple[int, core.Episode]]
+    unwatched: Container[str | None]
     ordinal: int = 0
 
     @property
@@ -50,20 +61,17 @@ class Joined:
     @cached_property
     def changes(self) -> list[core.Change]:
         """Each feature as the partition in which it is worst describes it."""
-        if len(self.members) == 1:
-            return self.members[0][1].changes
-        every = [change for _, episode in self.members for change in episode.changes]
-        return core.combined([], sorted(every, key=lambda change: change.score))
+        every = [change for _, each in self.members for change in each.changes if change.feature not in self.unwatched]
+        return every if len(self.members) == 1 else core.combined([], sorted(every, key=lambda change: change.score))
 
     @property
     def score(self) -> float:
         return self.changes[0].score
 
     @property
-    def news(self) -> tuple[object, ...]:
-        """What is worth a message when it changes."""
+    def news(self) -> News:
         features = frozenset(change.feature for change in self.changes if change.feature is not None)
-        return self.outcome, features, {str(number): each.alarm.offset for number, each in reversed(self.members)}
+        return News(self.outcome, features, {str(number): each.alarm.offset for number, each in reversed(self.members)})
 
     def id(self, generation: int) -> str:
         """It names no partition and no offset, so it does not depend on which partition was read first."""
@@ -90,7 +98,7 @@ class Joined:
         )
 
 
-def join(partitions: Mapping[int, Sequence[core.Episode]]) -> list[Joined]:
+def join(partitions: Mapping[int, Sequence[core.Episode]], unwatched: Container[str | None] = ()) -> list[Joined]:
     """The stream's episodes, oldest first. Each partition's must be in the order in which they were found."""
     every = [(number, episode) for number, episodes in partitions.items() for episode in episodes]
     every.sort(key=lambda member: (member[1].first.time, member[0]))
@@ -102,7 +110,7 @@ def join(partitions: Mapping[int, Sequence[core.Episode]]) -> list[Joined]:
         if match := next((each for each in candidates if _belongs(number, episode, each)), None):
             match.members.append((number, episode))
         else:
-            joined.append(Joined([(number, episode)]))
+            joined.append(Joined([(number, episode)], unwatched))
             candidates.append(joined[-1])
         recent[episode.key] = candidates
 

@@ -53,6 +53,7 @@ class OldBaseline:
         detector.start({0: None})
         baselines = detector.baselines
         baselines.set_moments(0, Moments(*table[:-1]), float(detector.stream["strictness"]))
+        baselines.series["inherited"][0] = max(table[0].max(initial=0), limits.LEAST_MEMORY)
         if self._whole:
             (known,) = np.nonzero(table[0])
             level = 0, known // LANES * layout.STATISTICS + layout.LEVEL, known % LANES
