@@ -14,8 +14,11 @@ CONTAINERS = (dict, list)
 
 # An object with one of these as its only key stands for the value under it. The first are the branches of a
 # union in Avro's JSON encoding, and the others MongoDB's extended JSON.
-UNION_KEYS = frozenset(("boolean", "int", "long", "float", "double", "string"))
-MONGO_KEYS = frozenset(("$date", "$oid", "$uuid", "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal"))
+_UNION_KEYS = ("boolean", "int", "long", "float", "double", "string")
+_MONGO_KEYS = ("$oid", "$uuid", "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal")
+# Those that declare a time, with the milliseconds in their unit. All but the first are how Avro's types are read.
+TIME_KEYS = {"$date": 1.0, "$days": 86_400_000.0, "$micros": 1e-3, "$nanos": 1e-6}
+WRAPPER_KEYS = frozenset((*_UNION_KEYS, *_MONGO_KEYS, *TIME_KEYS))
 
 # What producers write for "no value" among numbers. Such text says nothing about a field's type.
 _BLANKS = frozenset(("", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "unavailable"))
@@ -99,7 +102,7 @@ def wrapper_key(value: Any) -> str | None:
     inner = opened(inner)
     if key == "$date" and type(inner) is dict and len(inner) == 1:
         inner = inner.get("$numberLong", inner)
-    is_wrapper = (key in UNION_KEYS or key in MONGO_KEYS) and type(opened(inner)) not in CONTAINERS
+    is_wrapper = key in WRAPPER_KEYS and type(opened(inner)) not in CONTAINERS
     return key if is_wrapper else None
 
 
@@ -110,7 +113,7 @@ def unwrapped(value: Any) -> Any:
     if key is None:
         return value
     inner = unwrapped(value[key])
-    return Moment(inner) if key == "$date" and type(inner) is not Moment else inner
+    return Moment(inner, TIME_KEYS[key]) if key in TIME_KEYS and type(inner) is not Moment else inner
 
 
 def members(container: Any) -> Iterable[tuple[str, Any]]:

@@ -75,7 +75,7 @@ def layout(rng, depth=0):
     if depth and (depth > 2 or rng.random() < 0.8):
         return rng.choice(["number"] * 7 + ["quoted", "text", "null", "base64"])
     if depth and rng.random() < 0.3:
-        return {rng.choice(["long", "double", "$date"]): layout(rng, depth + 1)}
+        return {rng.choice(["long", "double", "$date", "$days"]): layout(rng, depth + 1)}
     if rng.random() < 0.1:
         return {"indices": ["index"] * 3, "values": ["number"] * 3} | rng.choice(
             [{}, {"size": "number"}, {"a": "number"}]

@@ -105,6 +105,7 @@ MICROSECONDS = {"fields": [{"field": "t", "name": "io.debezium.time.MicroTimesta
         {"x": 1, "t": "1738315800250"},
         {"x": 1, "t": "2025-01-31T10:30:00.25+01:00"},
         {"x": 1, "t": {"$date": {"$numberLong": "1738315800250"}}},
+        {"x": 1, "t": {"$micros": 1738315800250000}},
         {"features": {"x": 1}, "t": 1738315800250000000},
         {"schema": MICROSECONDS, "payload": {"x": 1, "t": 1738315800250000}},
     ],

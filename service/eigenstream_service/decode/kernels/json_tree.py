@@ -15,11 +15,11 @@ from eigenstream.fields.flatten import field_name
 from eigenstream.fields.limits import MAX_NAME_LENGTH
 from eigenstream.fields.values import (
     CONTAINERS,
-    MONGO_KEYS,
     PARSER,
     SPARSE_EXTRAS,
     SPARSE_KEYS,
-    UNION_KEYS,
+    TIME_KEYS,
+    WRAPPER_KEYS,
     Moment,
     is_sparse_vector,
     members,
@@ -159,7 +159,7 @@ class JsonTree:
                 continue
             if type(value) is list and key in SPARSE_KEYS and self._has_other_array(node, key):
                 continue
-            if prefix and type(container) is dict and (key in UNION_KEYS or key in MONGO_KEYS):
+            if prefix and type(container) is dict and key in WRAPPER_KEYS:
                 if type(value) is connect.Decimal or (key == "$date" and type(opened(value)) is dict):
                     continue
                 self._nodes["rule"][member] = IN_COMPANY
@@ -214,7 +214,7 @@ class JsonTree:
             if not member or (nodes["rule"][member] != ALONE and (nodes["rule"][member] or nodes["known"][member])):
                 return
             nodes["rule"][member] = ALONE
-            node, value, scale = member, value[key], 1.0 if key == "$date" else scale
+            node, value, scale = member, value[key], TIME_KEYS.get(key, scale)
         target = self._targets.field(name, is_time=scale is not None) if is_read else Target(UNREAD, SCALARS)
         if type(value) is connect.Decimal:
             if value.scale is None or nodes["rule"][node] == ALONE or target.column < UNREAD:
