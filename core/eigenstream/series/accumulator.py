@@ -19,7 +19,7 @@ from eigenstream.summary.screen import Screen
 # Among thousands of series, fetching one from memory costs more than adding a row to it. So screened blocks wait
 # until each series has about this many rows, or they take this many cells.
 _ROWS_A_FETCH = 8
-_MOST_CELLS = 1 << 21
+_MOST_CELLS = 1 << 20
 
 
 class SeriesRows(NamedTuple):

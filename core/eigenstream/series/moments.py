@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eigenstream._compiled.lanes import WIDTH
-from eigenstream.arrays import Flags, Floats, aligned_empty, frozen
+from eigenstream.arrays import Flags, Floats, frozen
 from eigenstream.encoding import Fields, nested
 from eigenstream.series import update as u
 from eigenstream.series.residuals import Residuals, ageing
-from eigenstream.series.slots import Integers, Mask, grown
+from eigenstream.series.slots import Integers, Mask, grown, paged_zeros
 from eigenstream.sketch.sketch import NARROW
 from eigenstream.summary.config import SummaryConfig
 
@@ -76,10 +76,10 @@ class Moments:
         Args:
             zeros: (m,), the features that were 0, and not missing, before they had a column.
         """
-        rows = SeriesBlock(*map(np.concatenate, zip(*blocks, strict=True))) if len(blocks) > 1 else blocks[0]
+        rows = SeriesBlock(*map(np.concatenate, zip(*blocks, strict=True)))
         self.n_slots = max(self.n_slots, int(rows.slots.max()) + 1)
         self._grow(self.n_slots, rows.values.shape[1], zeros)
-        residuals, widened = self._update(rows)
+        widened, residuals = self._update(rows), rows.values
         if widened or self.sketches:
             self._sketch(residuals, rows, widened)
         half_life = self.config.half_life
@@ -91,17 +91,17 @@ class Moments:
                 weights = weights * ageing(self.pooled.now - block.times, half_life)
             self.openings += float(weights[block.first].sum())
 
-    def _update(self, rows: SeriesBlock) -> tuple[Floats, dict[int, tuple[int, Residuals]]]:
-        """The rows' residuals; and for each series that became wide, the row at which it did, and its sketch."""
+    def _update(self, rows: SeriesBlock) -> dict[int, tuple[int, Residuals]]:
+        """Replace the values by residuals. Gives, for each series that became wide, the row and its sketch."""
         values, slots, first, weights, times = rows
-        arguments = frozen(values), frozen(slots), first.copy(), frozen(weights), frozen(times)
+        arguments = values, frozen(slots), first.copy(), frozen(weights), frozen(times)
         # Each series is fetched into the cache once for all its rows.
         order = np.argsort(slots.astype(np.min_scalar_type(self.n_slots)), kind="stable")
-        residuals, widened, done = np.empty(values.shape), {}, 0
+        widened, done = {}, 0
         while done < len(order):
             status, count, self._used = u.add_rows(
                 *(*arguments, self.config.half_life or np.inf, order[done:]),
-                *(self.totals, self.statistics, self._layout, self._terms, self._arena, self._used, residuals),
+                *(self.totals, self.statistics, self._layout, self._terms, self._arena, self._used),
                 *(np.empty((2, values.shape[1])), np.zeros((1, u.MOST_TERMS + WIDTH))),
             )
             done += count
@@ -109,7 +109,7 @@ class Moments:
                 self._repack(room=u.lines(min(4 * self.n_features + 1, u.MOST_TERMS)) + len(self._arena) // 2)
             elif status == u.TOO_WIDE:
                 widened[int(slots[order[done]])] = order[done], self._start_sketch(int(slots[order[done]]))
-        return residuals, widened
+        return widened
 
     def forget(self, columns: NDArray[np.intp]) -> None:
         """Take these features, which have had only one value each, to have been missing so far."""
@@ -208,7 +208,7 @@ class Moments:
         sizes = self._sizes()
         starts, self._used = np.cumsum(sizes) - sizes, int(sizes.sum())
         sources = np.repeat(self._layout[: self.n_slots, u.START] - starts, sizes) + np.arange(self._used)
-        arena = aligned_empty(self._used + room, WIDTH)
+        arena = paged_zeros((self._used + room, WIDTH))
         np.take(self._arena, sources, axis=0, out=arena[: self._used], mode="clip")
         self._arena, self._layout[: self.n_slots, u.START] = arena, starts
 

@@ -63,17 +63,16 @@ def add_rows(
     terms: Terms,
     arena: Floats,
     used: int,
-    residuals: Floats,
     scratch: Floats,
     row: Floats,
 ) -> tuple[int, int, int]:
     """Add the rows that `order` lists. Returns why it stopped, how many it added, and the arena's lines in use.
 
     Args:
-        values: (n, m).
+        values: (n, m). Each row is replaced by its residual: the weighted outer products of those add up to the
+            scatter within series.
         first: (n,). Each is cleared once its slot has been.
         half_life: Infinite if there is none.
-        residuals: (n, m), receives rows whose weighted outer products add up to the scatter within series.
         scratch, row: (2, m), and (1, MOST_TERMS + WIDTH) of zeros.
     """
     m = values.shape[1]
@@ -83,7 +82,7 @@ def add_rows(
         if first[i]:
             total[:], own[:], place[:], numbers[:], first[i] = 0.0, 0.0, 0, 0, False
         if weights[i] == 0:
-            residuals[i] = 0.0
+            values[i] = 0.0
             continue
         if total[COUNT] == 0:
             total[ORIGIN] = times[i]
@@ -110,7 +109,7 @@ def add_rows(
 
         _measure(values, i, weight, total[COUNT] % CHUNK_ROWS == 0, own, scratch)
         for j in range(m):
-            residuals[i, j] = scratch[0, j] * np.sqrt(scratch[1, j])
+            values[i, j] = scratch[0, j] * np.sqrt(scratch[1, j])
         total[WEIGHT] += weight
         total[SQUARES] += weight * weight
         total[COUNT] += 1
