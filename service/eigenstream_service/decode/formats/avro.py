@@ -7,7 +7,7 @@ from typing import Any
 
 from eigenstream.fields.connect import VARIABLE_DECIMAL, decimal
 from eigenstream.fields.refusal import too_deep
-from eigenstream_service.decode.formats.declared import TIME_UNITS, as_date, bytes_as_text
+from eigenstream_service.decode.formats.declared import TIME_WRAPPERS, bytes_as_text
 from eigenstream_service.decode.limits import MAX_DEPTH, MAX_FIELDS, MAX_MESSAGE_BYTES
 from eigenstream_service.decode.outcome import Reason, RefusalError
 
@@ -162,8 +162,8 @@ def _logical_type(schema: dict[str, Any]) -> dict[str, Any]:
     """One that is unknown or invalid is passed over, as the specification asks."""
     declared = [str(schema.get(key)) for key in ("logicalType", "connect.name")]
     if schema["type"] in ("int", "long"):
-        unit = next(filter(None, map(TIME_UNITS.get, declared)), None)
-        return {"logicalType": TIME, "unit": unit} if unit else {}
+        wrapper = next(filter(None, map(TIME_WRAPPERS.get, declared)), None)
+        return {"logicalType": TIME, "wrapper": wrapper} if wrapper else {}
     if schema["type"] not in ("bytes", "fixed"):
         return {}
     precision, scale = schema.get("precision"), schema.get("scale", 0)
@@ -189,7 +189,5 @@ _READERS: dict[str, Any] = {
     # Decimals become floats directly: fastavro's own reader takes minutes over a long one.
     **dict.fromkeys((f"bytes-{DECIMAL}", f"fixed-{DECIMAL}"), lambda value, own, _: decimal(value, own["places"])),
     f"record-{DECIMAL}": lambda parts, *_: decimal(parts["value"], parts["scale"]),
-    **dict.fromkeys(
-        (f"int-{TIME}", f"long-{TIME}"), lambda value, own, _: as_date(float(value) * own["unit"][0] / own["unit"][1])
-    ),
+    **dict.fromkeys((f"int-{TIME}", f"long-{TIME}"), lambda value, own, _: {own["wrapper"]: value}),
 }

@@ -1,19 +1,19 @@
 """What becomes of the types that binary formats declare and JSON lacks: times and bytes."""
 
-from fractions import Fraction
-
 from eigenstream.fields.connect import TIME_SCALES
+from eigenstream.fields.values import TIME_KEYS
 from eigenstream_service.decode.kernels.json_writer import SHOWN_BYTES
 
-_DAYS, _MILLISECONDS, _MICROSECONDS, _NANOSECONDS = (86_400_000, 1), (1, 1), (1, 1000), (1, 1_000_000)
+_KEY_OF_SCALE = {scale: key for key, scale in TIME_KEYS.items()}
 
-# Avro's logical types, and Kafka Connect's and Debezium's schema names. Each unit is a fraction of milliseconds.
-TIME_UNITS = {
-    "date": _DAYS,
-    **{f"{kind}-millis": _MILLISECONDS for kind in ("time", "timestamp", "local-timestamp")},
-    **{f"{kind}-micros": _MICROSECONDS for kind in ("time", "timestamp", "local-timestamp")},
-    **{f"{kind}-nanos": _NANOSECONDS for kind in ("timestamp", "local-timestamp")},
-    **{name: Fraction(str(scale)).as_integer_ratio() for name, scale in TIME_SCALES.items()},
+# Avro's logical types, and Kafka Connect's and Debezium's schema names, each with the key that its number is
+# wrapped in. The number keeps its unit, so that a flag which makes it a feature gets what the producer sent.
+TIME_WRAPPERS = {
+    "date": "$days",
+    **{f"{kind}-millis": "$date" for kind in ("time", "timestamp", "local-timestamp")},
+    **{f"{kind}-micros": "$micros" for kind in ("time", "timestamp", "local-timestamp")},
+    **{f"{kind}-nanos": "$nanos" for kind in ("timestamp", "local-timestamp")},
+    **{name: _KEY_OF_SCALE[scale] for name, scale in TIME_SCALES.items()},
 }
 
 

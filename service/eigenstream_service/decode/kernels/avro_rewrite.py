@@ -24,7 +24,7 @@ BYTES = 9
 DECIMAL = 10  # its scale is `other`, or if that is -1 what the last SCALE read
 # The rest start with a varint.
 INTEGER, STRING, KEY, SCALE = range(11, 15)
-TIME = 15  # in units of `size` / `other` milliseconds
+WRAPPED = 15  # an integer that closes the object which its literal opens
 BRANCH = 16  # of a union or an enum: there are `size`, and their steps are listed from `branches[other]` on
 
 _CLOSE_OBJECT = ord("}")
@@ -39,6 +39,12 @@ def _record(
     depth = scale = 0
     while place >= 0:
         step = steps[u64(place)]
+        # Steps are made last to first, so counting down spares a run of doubles the wait for each one's `next`.
+        while step.op == DOUBLE and step.next == place - 1 and place and at + 8 <= end and to < FAILED:
+            to = writer.put_literal(out, to, literals, step.literal, step.length)
+            to = writer.put_float(out, to, float64_at(data, at)) if to < FAILED else to
+            at, place = at + 8, place - 1
+            step = steps[u64(place)]
         op, place = step.op, step.next
         to = writer.put_literal(out, to, literals, step.literal, step.length)
         if to >= FAILED or at > end or depth == len(stack):
@@ -88,10 +94,9 @@ def _record(
                 if not 0 <= number < step.size:
                     return FAILED
                 place = branches[u64(step.other + number)]
-            elif op == INTEGER:
+            elif op == INTEGER or op == WRAPPED:
                 to = writer.put_integer(out, to, number, True, False)
-            elif op == TIME:
-                to = writer.put_date(out, to, float(number) * step.size / step.other)
+                to = writer.close(out, to, _CLOSE_OBJECT) if op == WRAPPED else to
             elif op == SCALE:
                 scale = number
             elif not 0 <= number <= end - at:

@@ -60,7 +60,7 @@ class AvroSteps:
             schema = self._named[schema]
         kind, logical = schema["type"], schema.get("logicalType")
         if logical == avro.TIME:
-            return self._step(ops.TIME, key, then, *schema["unit"])
+            return self._step(ops.WRAPPED, key + "{" + _quoted(schema["wrapper"]) + ":", then)
         if logical == avro.DECIMAL and kind == "record":
             return self._step(ops.SCALE, "", self._step(ops.DECIMAL, key, then, -1, -1))
         if logical == avro.DECIMAL:

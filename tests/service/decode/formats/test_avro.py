@@ -7,6 +7,7 @@ import pytest
 
 from tests.service.decode.formats.rewriting import documents, refusal
 from tests.service.decode.generate_avro import LocalRegistry, encode, record_of
+from tests.service.decode.harness import assert_paths_agree
 
 ONE = struct.pack("<d", 1.0)
 NODE = record_of("Node", x="double", next=["null", "Node"])
@@ -79,8 +80,13 @@ def test_debeziums_decimal_of_variable_scale_is_one_number():
         ({"type": "long", "connect.name": "io.debezium.time.NanoTimestamp"}, 172_800_000_000_000),
     ],
 )
-def test_a_declared_time_is_a_date_in_milliseconds(declared, value):
-    assert document(record_of("Row", due=declared), encode("long", value)) == {"due": {"$date": 172_800_000}}
+def test_a_declared_time_is_no_feature_unless_it_is_named_and_then_keeps_its_unit(declared, value):
+    registry = LocalRegistry()
+    messages = [registry.register(record_of("Row", x="double", due=declared)) + ONE + encode("long", value)] * 40
+    assert assert_paths_agree(messages, registry, format="avro").features == ["x"]
+    assert assert_paths_agree(messages, registry, format="avro", features=["due"]).rows[-1] == [value]
+    timed = assert_paths_agree(messages, registry, format="avro", time_field="due")
+    assert (timed.times[-1], timed.decoder.general_reads < 20) == (172_800, True)
 
 
 def test_names_are_found_in_the_enclosing_namespace():
