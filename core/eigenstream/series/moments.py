@@ -150,16 +150,23 @@ class Moments:
         return twin
 
     def fields(self) -> dict[str, ArrayLike | None]:
-        """Everything but the config, exactly. The triangles are in the order of their slots."""
+        """Everything but the config, exactly. The triangles are in the order of their slots, without their padding.
+
+        A statistic that is the same for all of a series' features, as its weight mostly is, is saved once.
+        """
         live, sizes = slice(self.n_slots), self._sizes()
+        statistics = self.statistics[live]
+        varies = (statistics != statistics[:, :, :1]).any(axis=2)
         if (self._layout[live, u.START] != np.cumsum(sizes) - sizes)[sizes > 0].any():
             self._repack(len(self._arena) - self._used)
         return {
             "totals": self.totals[live],
-            "statistics": self.statistics[live],
+            "varies": varies,
+            "varying": statistics[varies],
+            "even": statistics[:, :, :1][~varies].reshape(-1),
             "layout": self._layout[live, u.TERMS :],
             "terms": self._terms[live].astype("<i2").view(np.uint8),
-            "arena": self._arena[: sizes.sum()],
+            "arena": self._arena[: sizes.sum()][_unpadded(sizes)],
             "pooled": nested(self.pooled.to_bytes()),
             "openings": self.openings,
             **{f"sketch {slot}": nested(self.sketches[slot].to_bytes()) for slot in sorted(self.sketches)},
@@ -171,13 +178,18 @@ class Moments:
         moments = cls(config)
         moments.totals = fields.shaped("totals", None, 4)
         slots = moments.n_slots = len(moments.totals)
-        moments.statistics = fields.shaped("statistics", slots, moments.statistics.shape[1], None)
+        varies = fields.shaped("varies", slots, moments.statistics.shape[1])
+        varying = fields.shaped("varying", int(varies.sum()), None)
+        moments.statistics = paged_zeros((*varies.shape, varying.shape[1]))
+        moments.statistics[varies] = varying
+        moments.statistics[~varies] = fields.shaped("even", int((~varies).sum()))[:, None]
         moments._terms = fields.shaped("terms", slots, 2, 2 * moments.n_features).view("<i2")
         moments._layout = np.insert(fields.shaped("layout", slots, 2), u.START, 0, axis=1)
         sizes = moments._sizes()
         moments._layout[:, u.START] = np.cumsum(sizes) - sizes
-        moments._arena = fields.shaped("arena", int(sizes.sum()), WIDTH)
-        moments._repack(0)
+        moments._used, unpadded = int(sizes.sum()), _unpadded(sizes)
+        moments._arena = paged_zeros((moments._used, WIDTH))
+        moments._arena[unpadded] = fields.shaped("arena", int(unpadded.sum()))
         moments.pooled = Residuals.from_bytes(fields.nested("pooled"), config)
         moments.openings = float(fields.shaped("openings"))
         for slot in np.flatnonzero(moments._layout[:, u.TERMS] == u.SKETCHED).tolist():
@@ -234,3 +246,14 @@ class Moments:
             start, self.sketches[slot] = widened[slot] if slot in widened else (0, self.sketches[slot])
             own = start + np.flatnonzero(slots[start:] == slot)
             self.sketches[slot].add(residuals[own], rows.weights[own], rows.times[own])
+
+
+def _unpadded(sizes: Integers) -> Mask:
+    """(lines, WIDTH): which places of successive triangles of so many lines are not padding."""
+    rows = np.arange(u.MOST_TERMS)
+    lengths = rows // WIDTH + 1
+    row = np.repeat(rows, lengths)[: sizes.max(initial=0)]
+    first_column = WIDTH * (np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row])
+    largest = first_column[:, None] + np.arange(WIDTH) <= row[:, None]
+    places: Mask = largest[np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)]
+    return places
