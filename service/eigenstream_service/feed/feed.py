@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from eigenstream_service.feed.fields import nothing_usable
 from eigenstream_service.feed.history import Timeline, rates
 from eigenstream_service.feed.results import Results
 from eigenstream_service.messages.base import Message
@@ -75,7 +76,7 @@ class Feed:
         # The service is silent while nothing changes, so silence is a fault only if records are waiting.
         if self.lag != 0 and min(self.age(now), now - self._caught_up_at) > self._overdue_after():
             return "stale"
-        if not (result.records and result.features):
+        if nothing_usable(result):
             return "empty"
         return "idle" if self.lag == 0 and self.age(now) > _QUIET_SECONDS else "live"
 

@@ -12,3 +12,9 @@ def roles(result: ImportanceResult) -> dict[str, Role]:
 def unlisted(result: ImportanceResult) -> int:
     """How many ignored fields the message had no room to name."""
     return max(0, result.ignored_count - len(result.ignored))
+
+
+def nothing_usable(result: ImportanceResult) -> bool:
+    """Whether messages were read, and none of them gave a feature a value."""
+    read_any = result.records or result.dead_letters or result.filtered or result.ignored
+    return bool(read_any) and not (result.records and result.features)

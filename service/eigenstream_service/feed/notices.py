@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from eigenstream_service.feed.feed import Feed
+from eigenstream_service.feed.fields import nothing_usable
 from eigenstream_service.feed.wording import counted, span
 from eigenstream_service.messages.base import Message
 from eigenstream_service.messages.drift import Episode
@@ -23,11 +24,6 @@ def result_notices(result: ImportanceResult) -> list[Notice]:
     return [notice for notice in (_target_notice(result), _status_notice(result)) if notice]
 
 
-def _is_empty(result: ImportanceResult) -> bool:
-    read_any = result.records or result.dead_letters or result.filtered or result.ignored
-    return bool(read_any) and not (result.records and result.features)
-
-
 def _empty_notice(result: ImportanceResult) -> Notice:
     if refused := sum(result.dead_letters.values()):
         commonest = max(result.dead_letters, key=result.dead_letters.__getitem__).replace("_", " ")
@@ -42,7 +38,7 @@ def _empty_notice(result: ImportanceResult) -> Notice:
 
 def _target_notice(result: ImportanceResult) -> Notice | None:
     target = result.target
-    if target is None or target.status == "ok" or _is_empty(result):
+    if target is None or target.status == "ok" or nothing_usable(result):
         return None
     if target.status == "warming_up":
         meaning = f"Only {counted(target.records, 'record')} had it, which is too few to rank the features by."
@@ -57,7 +53,7 @@ def _target_notice(result: ImportanceResult) -> Notice | None:
 
 def _status_notice(result: ImportanceResult) -> Notice | None:
     """Why a result has no ranking."""
-    if _is_empty(result):
+    if nothing_usable(result):
         return _empty_notice(result)
     if result.status == "warming_up":
         return Notice(

@@ -101,6 +101,7 @@ export class Chart {
       values: (_, places) => this.#ruler.labels(places),
     };
     const powers = (_, __, ___, most) => {
+      if (most < 10) return [...new Set([0, 1, Math.floor(most)])];
       const step = Math.max(1, Math.ceil(Math.log10(most) / 3));
       return [0, ...[0, 1, 2, 3].map((power) => 10 ** (power * step))].filter((value) => value <= most);
     };
