@@ -14,6 +14,8 @@ from tests.support.waiting import wait_for
 
 QUICK = {"publish_interval": "100ms", "snapshot_interval": "200ms", "checkpoint_interval": "200ms"}
 QUICK_FLAGS = [part for name, value in QUICK.items() for part in (f"--{name.replace('_', '-')}", value)]
+# Drift is scored in 32-bit floats.
+SINGLE_PRECISION = 1e-5
 QUICK_GROUP = ["heartbeat.interval.ms=100", "metadata.max.age.ms=300"]
 SHORT_SESSION = ["-X", "session.timeout.ms=3000", "-X", "heartbeat.interval.ms=300"]
 
@@ -81,8 +83,8 @@ def running(broker, topic, **settings):
         replica.result()
 
 
-def assert_same_numbers(result, expected):
-    """Two messages agree to 1e-9, in all but the time, the generation and the axes' signs."""
+def assert_same_numbers(result, expected, tolerance=1e-9):
+    """Two messages agree in all but the time, the generation and the axes' signs."""
     assert result.keys() == expected.keys()
     for name in expected.keys() - {"timestamp", "generation"}:
         ours, theirs = result[name], expected[name]
@@ -90,16 +92,16 @@ def assert_same_numbers(result, expected):
             signs = np.sign(np.sum(np.multiply(ours, theirs), axis=1, keepdims=True))
             np.testing.assert_allclose(signs * ours, theirs, rtol=0, atol=1e-9)
         else:
-            _assert_close(ours, theirs, name)
+            _assert_close(ours, theirs, name, SINGLE_PRECISION if name == "drift" else tolerance)
 
 
-def _assert_close(ours, theirs, path):
+def _assert_close(ours, theirs, path, tolerance):
     if isinstance(theirs, dict | list):
         assert type(ours) is type(theirs), path
         assert len(ours) == len(theirs), path
         for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
-            _assert_close(ours[key], theirs[key], f"{path}.{key}")
+            _assert_close(ours[key], theirs[key], f"{path}.{key}", tolerance)
     elif isinstance(theirs, float):
-        assert math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-12), (path, ours, theirs)
+        assert math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=tolerance / 1000), (path, ours, theirs)
     else:
         assert ours == theirs, (path, ours, theirs)

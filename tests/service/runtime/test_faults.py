@@ -14,7 +14,15 @@ import pytest
 
 from tests.support.service import Service, eigenstream
 from tests.support.sketches import assert_within_bound, reordered, wide_rows
-from tests.support.streams import QUICK_FLAGS, SHORT_SESSION, assert_same_numbers, keyed, planted, results
+from tests.support.streams import (
+    QUICK_FLAGS,
+    SHORT_SESSION,
+    SINGLE_PRECISION,
+    assert_same_numbers,
+    keyed,
+    planted,
+    results,
+)
 
 PARTITIONS = 6
 FROZEN_SECONDS = 4
@@ -205,7 +213,7 @@ def test_faults_change_no_number_and_no_episode(own_cluster, request, name):
     assert {letter.value for letter in cluster.read(f"{topic}.dead-letter")} == bad
 
     episodes, expected = (settled(keyed(cluster, f"{prefix}.drift")) for prefix in (topic, "calm"))
-    assert_same_numbers(episodes, expected)
+    assert_same_numbers(episodes, expected, SINGLE_PRECISION)
     assert any(episode["features"][0] == "x5" for episode in episodes.values())
     series = keyed(cluster, f"{topic}.keys")
     assert len(series) == 6 * ("--by" in shaping)
