@@ -3,11 +3,12 @@
 import logging
 import threading
 import time
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 from kafka import KafkaProducer, errors
@@ -21,7 +22,8 @@ from eigenstream_service.kafka.topics import Topics
 
 logger = logging.getLogger(__name__)
 
-_ROUND_RECORDS = 5000
+# The producer copies what it is handed, so it gets no more than this at once.
+_ROUND_RECORDS, _ROUND_BYTES = 5000, 16 << 20
 _RECORD_OVERHEAD = 200  # roughly what Python spends on keeping one
 _STEP = 1.0  # seconds between looks at why a write is stuck
 _FIXED = {
@@ -158,7 +160,10 @@ class Writer:
     def _next_round(self) -> list[_Message]:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
-            return [] if self._closed else [each for each in islice(self._queue, _ROUND_RECORDS) if not each.written]
+            messages = (
+                [] if self._closed else [each for each in islice(self._queue, _ROUND_RECORDS) if not each.written]
+            )
+        return messages[: 1 + bisect(list(accumulate(each.size for each in messages)), _ROUND_BYTES)]
 
     def _deliver(self, messages: list[_Message]) -> None:
         futures = []

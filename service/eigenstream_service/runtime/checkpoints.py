@@ -9,7 +9,7 @@ from eigenstream_service.runtime.owned import OwnedPartition
 from eigenstream_service.runtime.pacing import CONFIRM_SECONDS, Cadence
 from eigenstream_service.runtime.workers import WorkerPool
 from eigenstream_service.settings.service import RunSettings
-from eigenstream_service.state import Entry, StateStore
+from eigenstream_service.state import StateStore
 
 # The most that one round encodes and queues before it waits for the broker.
 _ROUND_BYTES = 8 * 2**20
@@ -38,7 +38,8 @@ class Checkpointer:
         self._check_input, self._commit = check_input, commit
         self._bandwidth = settings.checkpoint_bandwidth
         self.cadence = Cadence(settings.checkpoint_interval, due=now + settings.checkpoint_interval)
-        self._sent: dict[int, tuple[OwnedPartition, Entry]] = {}
+        self._sent: dict[int, tuple[OwnedPartition, int]] = {}  # with the offset that each covers
+        self._sent_bytes = 0
 
     def save_some(self, owned: Mapping[int, OwnedPartition], now: float) -> None:
         """Save what has waited longest, as far as one interval's bandwidth goes."""
@@ -76,22 +77,20 @@ class Checkpointer:
 
         # 4. Write state and offset as one entry.
         for number, each in sorted(owned.items(), key=lambda item: item[1].saved_at):
-            if each.unsaved and budget > 0:
-                entry = self._store.entry(number, each.partition)
-                self._store.send([entry])
-                self._sent[number] = each, entry
-                budget -= len(entry.payload)
+            if each.unsaved and self._sent_bytes < budget:
+                self._sent_bytes += self._store.send(number, each.partition)
+                self._sent[number] = each, each.partition.next_offset
 
     def _finish_round(self, owned: Mapping[int, OwnedPartition]) -> int:
         """Returns how many bytes the round wrote."""
         # 5. Once the entries are whole, delete those that they replace.
         self._store.confirm(CONFIRM_SECONDS)
-        sent, self._sent = self._sent, {}
-        size = sum(len(entry.payload) for _, entry in sent.values())
+        sent, size = self._sent, self._sent_bytes
+        self._sent, self._sent_bytes = {}, 0
         self._metrics.checkpoint_bytes.inc(size)
 
         # 6. Group offsets come last. Only lag tools read them.
-        offsets = {number: entry.sequence for number, (each, entry) in sent.items() if owned.get(number) is each}
+        offsets = {number: offset for number, (each, offset) in sent.items() if owned.get(number) is each}
         for number, offset in offsets.items():
             owned[number].saved_offset, owned[number].saved_at = offset, time.time()
         if offsets:

@@ -124,6 +124,11 @@ class Outputs:
     def state_piece_bytes(self) -> int:
         return min(PIECE_BYTES, self.room(self._settings.state_topic))
 
+    @property
+    def missing(self) -> bool:
+        """Whether a required topic has been deleted, and is not back yet."""
+        return bool(self._missing_since)
+
     def watch(self, now: float, refill: Callable[[str], None], grace: float = GRACE_SECONDS) -> None:
         """Call `refill` with each required topic that has been deleted and made again.
 

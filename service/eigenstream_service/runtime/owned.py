@@ -76,11 +76,14 @@ class Assignment(dict[int, OwnedPartition]):
 
     def restore(self) -> dict[int, int]:
         """Load the assigned partitions from a store that is up to date. Returns where each one resumes."""
-        released, self._released = self._released, {}
+        store = self._store
+        held = {
+            n: each for n, each in self._released.items() if n in self.assigned and each.next_offset == store.offset(n)
+        }
+        store.recall(still_held=held)
+        self._released = {}
         for number in sorted(self.assigned):
-            partition = released.get(number)
-            if partition is None or partition.next_offset != self._store.offset(number):
-                partition = self._store.load(number)
+            partition = held.get(number) or store.load(number, to_own=True)
             self[number] = OwnedPartition(partition, None if self._ends is None else self._ends.get(number, 0))
             self.starts.setdefault(number, partition.next_offset)
         return {number: each.saved_offset for number, each in self.items()}

@@ -203,8 +203,8 @@ class Replica:
             self._workers.offer(self._owned[event.partition], event)
 
     def _revoke(self, _: set[int]) -> None:
-        """Save before the next owner loads."""
-        if not self.outage:
+        """Save before the next owner loads. An outage would only hold the group up, but a deleted topic is mended."""
+        if not self.outage or self._outputs.missing:
             self._save_before("the rebalance, so the next owner reads some records again")
         self._release()
 
@@ -240,6 +240,9 @@ class Replica:
     def _refill(self, topic: str) -> None:
         if topic == self._settings.state_topic:
             self._store.refill(self._outputs.state_piece_bytes, CONFIRM_SECONDS)
+            for number, each in self._owned.items():
+                each.saved_offset = min(each.saved_offset, self._store.offset(number))
+            self._checkpointer.save_all(self._owned)
         else:
             self._publisher.repeat()
 

@@ -86,6 +86,8 @@ def estimate_unread(
 
 def survey(settings: RunSettings, cluster: Cluster, store: StateStore, owned: Mapping[int, Partition]) -> Survey | None:
     """The topic, as far as this replica and the checkpoints have read it and beyond. None during an outage."""
+    if not owned:  # in a rebalance
+        return None
     try:
         store.refresh()
         numbers = range(cluster.require(settings.topic).partitions)

@@ -12,10 +12,13 @@ CLAIM = "claim"
 
 @dataclass
 class Slot:
-    """One partition, a claim or the origin: its highest complete entry, and the keys still live."""
+    """One partition, a claim or the origin: its highest complete entry, and the keys still live.
+
+    The `payload` of a partition that this replica holds in memory is None, since it may be as large again.
+    """
 
     version: Version = _NONE
-    payload: bytes = b""
+    payload: bytes | None = b""
     format: int = FORMAT
     keys: set[Key] = field(default_factory=set)
     _parts: dict[Version, dict[int, memoryview]] = field(default_factory=dict)
@@ -42,10 +45,14 @@ class Slot:
             if len(parts) == pieces:
                 self.complete(key.version, b"".join(parts[piece] for piece in sorted(parts)), format_)
 
-    def complete(self, version: Version, payload: bytes, format_: int = FORMAT) -> None:
+    def complete(self, version: Version, payload: bytes | None, format_: int = FORMAT) -> None:
         if version > self.version:
             self.version, self.payload, self.format = version, payload, format_
             self._parts = {later: parts for later, parts in self._parts.items() if later > version}
+
+    def forget(self) -> None:
+        """Know nothing of the entry, so that it is taken in when it is read again."""
+        self.version, self.payload = _NONE, b""
 
     def fault(self, generation: int) -> ValueError | None:
         """Why this generation's latest entry cannot be had. Ask only after reading to the end."""

@@ -34,7 +34,7 @@ class StateLog:
     ) -> None:
         self._topic, self._open_tail, self._writer, self._piece_bytes = topic, open_tail, writer, piece_bytes
         self._tail: Tail | None = None
-        self._unconfirmed: list[tuple[str, Version, bytes, int]] = []
+        self._unconfirmed: list[tuple[str, Version, bytes | None, int]] = []
         self.ledger = Ledger()
 
     def close(self) -> None:
@@ -61,30 +61,39 @@ class StateLog:
                 return
             passes, brief = passes + 1, time.monotonic() - started < _BRIEF_SECONDS
 
+    def read_again(self, slots: Iterable[str]) -> None:
+        """Catch up from the start of the topic, for these slots' entries."""
+        for name in slots:
+            self.ledger.slots[name].forget()
+        self.close()
+        self.catch_up()
+
     def follow(self) -> None:
         """Take what has arrived since `catch_up`, without waiting."""
         while self._tail and (records := self._tail.poll(0)):
             for record in records:
                 self.ledger.apply(record.key, record.value)
 
-    def send(self, generation: int, entries: Iterable[Entry]) -> None:
-        """Queue the entries. They count once `confirm` has returned."""
-        for name, sequence, payload in entries:
-            self._send(name, Version(generation, sequence, secrets.token_hex(8)), payload, FORMAT)
+    def send(self, generation: int, entry: Entry, keep: bool) -> None:
+        """Queue the entry. It counts once `confirm` has returned, and with `keep` the ledger then has its payload."""
+        version = Version(generation, entry.sequence, secrets.token_hex(8))
+        self._send(entry.slot, version, entry.payload, FORMAT)
+        self._unconfirmed.append((entry.slot, version, entry.payload if keep else None, FORMAT))
 
     def send_claim(self, generation: int, payload: bytes) -> None:
         """Queue a claim. Only reading the topic tells whether it came first."""
         self._send(CLAIM + secrets.token_hex(8), Version(generation, 0, "0"), payload, FORMAT)
 
     def send_again(self, generation: int, piece_bytes: int) -> None:
-        """Queue this generation's latest entries once more, for a topic that has been deleted and made again."""
+        """Queue the entries that the ledger holds once more, for a topic that has been deleted and made again."""
         self._piece_bytes = piece_bytes
         # The origin, whose name sorts last, goes first: no checkpoint can be read without it.
         for name, slot in sorted(self.ledger.slots.items(), reverse=True):
-            if slot.version.generation == generation and not name.startswith(CLAIM):
+            if slot.payload and slot.version.generation == generation and not name.startswith(CLAIM):
                 # A longer name for the writer makes a higher version, under keys that were never used.
                 version = slot.version._replace(writer=slot.version.writer + secrets.token_hex(4))
                 self._send(name, version, slot.payload, slot.format)
+                self._unconfirmed.append((name, version, slot.payload, slot.format))
 
     def confirm(self, timeout: float) -> None:
         """Wait until all that was sent is durable, and only then delete what it replaces.
@@ -107,5 +116,3 @@ class StateLog:
         for key, value in cut(name, version, payload, self._piece_bytes, format_):
             self.ledger.slots[name].keys.add(key)
             self._writer.send(self._topic, value, key=bytes(key), partition=0)
-        if not name.startswith(CLAIM):
-            self._unconfirmed.append((name, version, payload, format_))

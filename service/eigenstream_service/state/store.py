@@ -1,6 +1,6 @@
 """The stored state, checked against this run before any of it is used or replaced."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 import msgspec
@@ -47,7 +47,7 @@ class StateStore:
     @property
     def origin(self) -> Origin:
         with self._reading(ORIGIN):
-            return msgspec.msgpack.decode(self._slots[ORIGIN].payload, type=Origin)
+            return msgspec.msgpack.decode(self._slots[ORIGIN].payload or b"", type=Origin)
 
     def refresh(self) -> None:
         """Read the topic to its end, and check all of it."""
@@ -69,8 +69,10 @@ class StateStore:
                     raise fault
                 if slot.version.generation > self.generation:
                     raise ValueError("the record that opens its generation is gone")
-        numbers = [int(name) for name in self._slots if name.isdecimal()]
-        saved = sum(self._checkpoint(number) is not None for number in numbers)
+        saved = [int(name) for name in list(self._slots) if name.isdecimal() and self._holds(name)]
+        for number in saved:
+            if self._slots[str(number)].payload is not None:
+                self._checkpoint(number)
         if claim := self._log.ledger.claims.get(self.generation):
             with self._reading("claim"):
                 self._check_choices(msgspec.msgpack.decode(claim, type=Choices))
@@ -104,16 +106,20 @@ class StateStore:
         checkpoint = self._checkpoint(number)
         return checkpoint.progress() if checkpoint else Progress(self.offset(number))
 
-    def load(self, number: int) -> Partition:
+    def load(self, number: int, to_own: bool = False) -> Partition:
+        """With `to_own`, or once a partition has been sent, the store keeps only its offset until `recall`."""
         if (checkpoint := self._checkpoint(number)) is None:
             return self.make_partition(Progress(self.offset(number)), None)
+        if to_own:
+            self._slots[str(number)].payload = None
         with self._reading(str(number)):
             return self.make_partition(checkpoint.progress(), checkpoint.sections)
 
-    def entry(self, number: int, partition: Partition) -> Entry:
-        # The offset is the sequence, so an evicted replica's late entry cannot replace a further one.
-        checkpoint = Checkpoint.of(partition, self._choices, self.origin)
-        return Entry(str(number), partition.next_offset, msgspec.msgpack.encode(checkpoint))
+    def recall(self, still_held: Collection[int]) -> None:
+        """Read the checkpoints of partitions that this replica owned, and no longer holds, from the topic again."""
+        if names := [name for name in self._only_offsets() if int(name) not in still_held]:
+            self._log.read_again(names)
+            self.verify()
 
     def claim(self, timeout: float) -> None:
         """Fix the generation's settings, before its first checkpoint. Of replicas that differ, the first one wins."""
@@ -122,9 +128,12 @@ class StateStore:
             self._log.confirm(timeout)
             self.refresh()
 
-    def send(self, entries: Iterable[Entry]) -> None:
-        """Queue checkpoints. They count once `confirm` has returned."""
-        self._log.send(self.generation, entries)
+    def send(self, number: int, partition: Partition) -> int:
+        """Queue a checkpoint, and return its size. It counts once `confirm` has returned."""
+        payload = msgspec.msgpack.encode(Checkpoint.of(partition, self._choices, self.origin))
+        # The offset is the sequence, so an evicted replica's late entry cannot replace a further one.
+        self._log.send(self.generation, Entry(str(number), partition.next_offset, payload), keep=False)
+        return len(payload)
 
     def confirm(self, timeout: float) -> None:
         """Wait for all that the replica has written so far, on any topic. After an UnavailableError, call it again."""
@@ -133,18 +142,20 @@ class StateStore:
     def begin(self, generation: int, info: TopicInfo, starts: dict[int, int], timeout: float) -> None:
         """Open a generation, and delete the entries of those before it."""
         origin = Origin(generation, self._settings.group_id, self._settings.topic, info.id, starts)
-        self._log.send(generation, [Entry(ORIGIN, 0, msgspec.msgpack.encode(origin))])
+        self._log.send(generation, Entry(ORIGIN, 0, msgspec.msgpack.encode(origin)), keep=True)
         self._log.confirm(timeout)
         self._log.delete([key for key in self._log.ledger.live_keys() if key.version.generation < generation])
 
     def refill(self, piece_bytes: int, timeout: float) -> None:
-        """Write the latest checkpoint that we know of every partition to a topic that was deleted and made again."""
+        """Write all that the store holds to a topic that was made again. The owned partitions must be sent anew."""
         self._log.confirm(timeout)
-        self._log.close()
-        self._log.catch_up()
+        self._log.read_again(self._only_offsets())
         self._check_generation()
         self._log.send_again(self.generation, piece_bytes)
         self._log.confirm(timeout)
+
+    def _only_offsets(self) -> list[str]:
+        return [name for name, slot in self._slots.items() if slot.payload is None]
 
     def _holds(self, name: str) -> bool:
         return self._slots[name].version.generation == self.generation >= 0
@@ -177,6 +188,8 @@ class StateStore:
         if not self._holds(name):
             return None
         slot, baseline = self._slots[name], format_1.BASELINE_SLOT
+        if slot.payload is None:
+            raise RuntimeError(f"the checkpoint of partition {number} has not been recalled")
         with self._reading(name):
             if slot.format == 1:
                 saved = format_1.migrate(slot.payload, self._slots[baseline].payload if self._holds(baseline) else None)

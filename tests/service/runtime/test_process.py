@@ -80,9 +80,9 @@ def test_a_missing_broker_or_topic_is_one_line_and_status_2(broker, missing):
 def test_it_is_not_ready_until_its_partitions_are_restored(broker, monkeypatch):
     topic, load, seen, [port] = broker.create_topic(), StateStore.load, [], free_ports(1)
 
-    def load_and_probe(store, number):
+    def load_and_probe(store, number, **options):
         seen.append(httpx.get(f"http://127.0.0.1:{port}/readyz", trust_env=False).status_code)
-        return load(store, number)
+        return load(store, number, **options)
 
     # The loop turns while the group forms, as it does behind a broker's initial delay.
     monkeypatch.setattr(replica, "_POLL_SECONDS", 0.001)

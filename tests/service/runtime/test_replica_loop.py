@@ -10,7 +10,7 @@ from eigenstream_service.runtime import checkpoints
 from eigenstream_service.runtime.outputs import GRACE_SECONDS
 from eigenstream_service.runtime.replica import Phase
 from tests.support.replica import by_hand
-from tests.support.streams import assert_same_numbers, catch_up, latest, results, sample, spread
+from tests.support.streams import QUICK_GROUP, assert_same_numbers, catch_up, latest, results, sample, spread
 
 
 def committed(broker, topic):
@@ -59,6 +59,18 @@ def test_a_deleted_state_topic_is_filled_again_from_memory(broker, topic, by_who
     for partition in (0, 1):
         broker.delete_records(topic, partition, 50)
     assert_same_numbers(catch_up(broker, topic)[1], whole)
+
+
+def test_a_rebalance_while_the_state_topic_is_missing_loses_nothing(broker, topic):
+    with by_hand(broker, topic, client_option=QUICK_GROUP) as handle:
+        handle.until(lambda: committed(broker, topic) == 100, seconds_a_turn=5)
+        for partition in (0, 1):
+            broker.delete_records(topic, partition, 50)
+        broker.delete_topic(f"{topic}.state")
+        handle.until(lambda: handle.replica.outage, seconds_a_turn=5)
+        broker.add_partitions(topic, 3)
+        handle.until(lambda: handle.samples("partitions") == {(): 3})
+    assert catch_up(broker, topic)[0]["records"] == 100
 
 
 def test_topics_that_are_replaced_between_two_looks_are_noticed(broker, topic):
