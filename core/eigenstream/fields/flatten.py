@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,6 +39,9 @@ from eigenstream.fields.values import (
 
 _ABSENT = object()
 
+# Bounds on what a flattener remembers in order to be quick, since every partition has one.
+_REMEMBERED_OBJECTS, _REMEMBERED_KEYS = 32, 1024
+
 
 @dataclass(slots=True)
 class Row:
@@ -51,6 +54,7 @@ class Row:
         width: The length of a record that is an array.
         time: The value of --time-field, as it came.
         fault: The first field that was bad. It costs the record nothing else, but explains one with no number.
+        has_unread: Whether anything was passed over on request.
     """
 
     values: dict[str, float] = field(default_factory=dict)
@@ -60,6 +64,7 @@ class Row:
     width: int | None = None
     time: Any = None
     fault: RefusalError | None = None
+    has_unread: bool = False
 
 
 @dataclass(slots=True)
@@ -87,16 +92,20 @@ class Flattener:
         self.selection = selection
         self.envelopes = Envelopes(selection.prunes)
         self.width = len(flags.features) or flags.n_features
+        self._feature_names: dict[str, dict[str, str]] = {}
+        self._positions: list[str] = []
         # The marker also counts as a float32 holds it. NaN equals nothing, so it stands for no marker.
         marker = math.nan if flags.missing_value is None else flags.missing_value
         with np.errstate(over="ignore"):
             narrowed = float(np.float32(marker))
         self.markers = (marker, narrowed if math.isfinite(narrowed) else marker)
 
-    def message(self, document: Any, given: Mapping[str, str] | None = None) -> Message:
-        """`given` holds texts that belong to each row from outside the document, such as its Kafka key.
+    def message(self, document: Any, given: Mapping[str, str] | None = None, unread: Container[str] = ()) -> Message:
+        """A delete gives no rows.
 
-        A delete gives no rows.
+        Args:
+            given: Texts that belong to each row from outside the document, such as its Kafka key.
+            unread: The names of objects to pass over.
 
         Raises:
             RefusalError: The document is no record, or is past a limit.
@@ -109,7 +118,7 @@ class Flattener:
         for count, body in enumerate(self.envelopes.bodies(document)):
             if count == MAX_MESSAGE_ROWS:
                 raise RefusalError(Reason.TOO_LARGE, f"The message has more than {MAX_MESSAGE_ROWS:,} rows.")
-            reader = _RowReader(self, body)
+            reader = _RowReader(self, body, unread)
             row = reader.row
             row.texts.update(given or ())
             if reader.is_deleted:
@@ -124,6 +133,12 @@ class Flattener:
                 raise too_many_features()
         return message
 
+    def feature_names(self, prefix: str) -> dict[str, str]:
+        """A cache, for the members of one object, of the names of those that may be features."""
+        if len(self._feature_names) < _REMEMBERED_OBJECTS:
+            return self._feature_names.setdefault(prefix, {})
+        return self._feature_names.get(prefix, {})
+
     def number(self, value: Any) -> float:
         """A single value as a feature's, or NaN if it is missing: null, text, the marker, or past the limit."""
         number = as_number(value)
@@ -133,6 +148,13 @@ class Flattener:
         """The name of a position in a record that is an array or a sparse vector."""
         listed = self.selection.flags.features
         return listed[position] if position < len(listed) else f"f{position}"
+
+    def position_names(self, width: int) -> list[str]:
+        names = self._positions
+        if len(names) != width:
+            names = list(map(self.position_name, range(width)))
+            self._positions = names if width <= _REMEMBERED_KEYS else []
+        return names
 
     def is_weight(self, envelope_key: str, key: str) -> bool:
         """Whether this key of an envelope is the weight although no flag says so."""
@@ -156,12 +178,13 @@ class Flattener:
 class _RowReader:
     """Walks one row's fields, and then those beside it, which count only where a flag names them."""
 
-    def __init__(self, flattener: Flattener, body: Body) -> None:
+    def __init__(self, flattener: Flattener, body: Body, unread: Container[str]) -> None:
         self.row = Row()
         self.notes: dict[str, str] = {}
         self.weight: Any = _ABSENT
         self.is_deleted = False
         self._flattener, self._selection = flattener, flattener.selection
+        self._unread = unread
         self._count = 0
         self._is_beside = False
 
@@ -195,7 +218,7 @@ class _RowReader:
             fields = [(key, value) for key, value in fields if key not in (*SPARSE_KEYS, *SPARSE_EXTRAS)]
         elif not prefix and type(container) is list:
             self.row.width = len(container)
-            fields = zip(map(self._flattener.position_name, range(len(container))), container, strict=True)
+            fields = zip(self._flattener.position_names(len(container)), container, strict=True)
         self._read(fields, prefix, depth)
 
     def _sparse(self, vector: dict[str, Any], prefix: str, depth: int) -> None:
@@ -212,8 +235,17 @@ class _RowReader:
         return self._read(fields, prefix, depth)
 
     def _read(self, fields: Iterable[tuple[str, Any]], prefix: str, depth: int) -> None:
+        values, markers = self.row.values, self._flattener.markers
+        features = {} if self._is_beside else self._flattener.feature_names(prefix)
         for key, given in fields:
+            # Nearly every value is a plain number in a feature that has been met before.
+            name, is_plain = features.get(key), type(given) is float and -MAX_VALUE <= given <= MAX_VALUE
+            if name and is_plain and name not in values and given not in markers:
+                values[name] = given
+                continue
             name = field_name(prefix, key)
+            if is_plain and len(features) < _REMEMBERED_KEYS and self._is_feature(name):
+                features[key] = name
             value = given if type(given) is float else opened(given)
             if len(name) > MAX_NAME_LENGTH:
                 detail = f"The name {quoted(name)} has more than {MAX_NAME_LENGTH} characters."
@@ -222,10 +254,15 @@ class _RowReader:
                 self._take(name, value)
             elif self._selection.prunes(name):
                 self.notes.setdefault(name, reasons.EXCLUDED)
+            elif name in self._unread:
+                self.row.has_unread |= bool(value)
             elif wrapper_key(value):
                 self._take(name, unwrapped(value))
             else:
                 self._enter(value, name + ".", depth + 1)
+
+    def _is_feature(self, name: str) -> bool:
+        return not self._is_beside and len(name) <= MAX_NAME_LENGTH and self._selection.use(name)[0] is Use.FEATURE
 
     def _has(self, name: str) -> bool:
         """A field of the row itself wins over one of the same name beside it."""

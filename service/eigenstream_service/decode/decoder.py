@@ -22,6 +22,7 @@ from eigenstream_service.decode.outcome import Decoded, Reason, RefusalError, Re
 from eigenstream_service.decode.readers import Documents, Floats, Reader, Table, columns_of
 from eigenstream_service.decode.schema import saved
 from eigenstream_service.decode.schema.inference import SchemaInference
+from eigenstream_service.decode.schema.probation import WATCH_PERIOD, WATCHED
 from eigenstream_service.decode.schema.selection import Selection
 from eigenstream_service.decode.schema.texts import key_text
 from eigenstream_service.decode.sink import Sink
@@ -49,8 +50,8 @@ class Decoder:
         self._collectors: Collectors | None = None
         self._reader: Reader
         if settings.format in FLOAT_TYPES:
-            names = map(self._flattener.position_name, range(len(settings.features) or settings.n_features or 0))
-            self._reader = Floats(settings.format, list(names))
+            names = self._flattener.position_names(len(settings.features) or settings.n_features or 0)
+            self._reader = Floats(settings.format, names)
         else:
             encoding = open_encoding(settings, registry)
             self._reader, self._collectors = Documents(encoding), Collectors(settings, encoding)
@@ -141,9 +142,11 @@ class Decoder:
     def _read_many(self, batch: Batch, index: int, latest: float, sink: Sink) -> tuple[int, bool]:
         """Run the kernel. Returns the first message not read, and whether it is for the general path."""
         targets, schema = self._targets, self._inference.schema
-        if not (targets and self._reader.is_taught and targets.revision == schema.revision):
+        if not (targets and self._reader.is_taught and targets.serves(schema)):
             return index, True
-        limit, needed = len(batch), 1
+        limit, needed = _next_watched(batch, index) if targets.unread_maps else len(batch), 1
+        if limit == index:
+            return index, True
         while True:
             sink.reserve(schema, needed, (len(batch) - index) * self._rows_per_message)
             out = targets.output(sink, latest, self._needs_time)
@@ -207,7 +210,7 @@ class Decoder:
             inference.take(record, message, sink)
         if inference.held is not None or refused < len(sink.rejections):
             return
-        if not self._targets or self._targets.revision != inference.schema.revision:
+        if not (self._targets and self._targets.serves(inference.schema)):
             self._targets = Targets(self._flattener, inference.schema, MILLISECONDS_IN[self._settings.time_unit])
             self._reader.is_taught, self._lessons = False, 0
         self._misses += 1
@@ -222,7 +225,9 @@ class Decoder:
     def _message(self, record: Record, document: Any, latest: float) -> Message:
         """Each row's time becomes milliseconds, or None for the record's timestamp."""
         key = as_text(key_text(record.key or b""))
-        message = self._flattener.message(document, {rows.KAFKA_KEY: key} if key else None)
+        is_watched = self._inference.held is not None or record.offset % WATCH_PERIOD < WATCHED
+        unread = () if is_watched else self._inference.schema.unread_maps
+        message = self._flattener.message(document, {rows.KAFKA_KEY: key} if key else None, unread)
         name = self._settings.time_field or ""
         for row in message.rows:
             row.time = milliseconds(row.time, self._settings.time_unit) if self._needs_time else None
@@ -233,3 +238,9 @@ class Decoder:
                 which = f"time {quoted(name)}" if self._needs_time else "record's timestamp"
                 raise RefusalError(Reason.FUTURE_TIMESTAMP, f"The {which} is far in the future.")
         return message
+
+
+def _next_watched(batch: Batch, index: int) -> int:
+    """The first message from `index` on in which the general path must look into maps, or the end of the batch."""
+    periods, place = divmod(int(batch.offsets[index]), WATCH_PERIOD)
+    return index if place < WATCHED else int(np.searchsorted(batch.offsets, (periods + 1) * WATCH_PERIOD))

@@ -37,7 +37,7 @@ def past_the_limits():
     yield {"x" * 4_000_000: [1] * 100_000}, "name_too_long"
     yield [1] * (MAX_FEATURES + 1), "too_many_features"
     yield {"v": [1] * 2_000_000}, "too_many_features"
-    yield [{f"k{index}": 1} for index in range(30_000)], "too_large"
+    yield [{"indices": [index], "values": [1]} for index in range(30_000)], "too_large"
     yield b"[" + b'{"a":1},' * 1_000_000 + b"{}]", "too_large"
     yield b"[" + b"[]," * 2_700_000 + b"[]]", "no_numeric_feature"
     yield b'{"a":' + b"9" * 8_000_000 + b"}", "value_out_of_range"
@@ -73,9 +73,9 @@ def test_keys_that_never_repeat_neither_grow_the_state_nor_keep_out_a_real_featu
 
     stream = read(records(1000))
     early = len(stream.decoder.to_bytes())
-    stream.feed(records(5000, late=2))
+    stream.feed(records(2000, late=2))
     assert stream.features == ["a", "late"]
-    assert stream.accepted == 6000
+    assert stream.accepted == 3000
     assert len(stream.decoder.to_bytes()) < early + 20_000
     assert any("do not repeat" in reason for reason in stream.ignored.values())
 

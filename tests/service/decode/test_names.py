@@ -7,6 +7,7 @@ import pytest
 
 from eigenstream.fields import reasons
 from eigenstream_service.decode import Decoder
+from eigenstream_service.decode.schema.probation import WATCH_PERIOD
 from eigenstream_service.settings.fields import MAX_FEATURES
 from eigenstream_service.settings.pipeline import InputSettings
 from tests.service.decode.harness import Stream, assert_paths_agree, read
@@ -135,3 +136,13 @@ def test_weights_of_words_are_sparse_too(largest):
     rng = random.Random(0)
     stream = read([{"bow": {word: largest * rng.random() for word in bag}} for bag in documents(200)])
     assert stream.parts[-1].sparse.all()
+
+
+def test_a_map_by_id_stays_on_the_fast_path_until_one_of_its_keys_recurs():
+    records = [USUAL | {"scores": {f"user-{n}": 3}} for n in range(WATCH_PERIOD - 100)]
+    records[2000] = {"scores": {"user-x": 3}}
+    records += [USUAL | {"scores": {f"guest-{n}": 3, "mean": 2}} for n in range(200)]
+    stream = assert_paths_agree(records)
+    assert (stream.features, stream.reasons) == (["a", "b", "scores.mean"], {})
+    assert stream.rows[-1] == [1.5, 2.5, 2]
+    assert stream.decoder.general_reads < 1200

@@ -195,12 +195,15 @@ class JsonTree:
         value = self._opened(given)
         if len(name) > MAX_NAME_LENGTH or name == KAFKA_KEY:
             return
-        if type(value) not in CONTAINERS or (wrapper_key(value) and not self._selection.prunes(name)):
+        if type(value) not in CONTAINERS:
             self._scalar(node, name, value, is_beside)
-        elif self._selection.prunes(name):
+        elif (is_excluded := self._selection.prunes(name)) or name in self._targets.unread_maps:
             kind = OBJECT if type(value) is dict else ARRAY
+            is_noted = not is_excluded or self._targets.schema.has_noted(name, reasons.EXCLUDED)
             self._nodes["known"][node] |= kind
-            self._nodes["kinds"][node] |= kind * self._targets.schema.has_noted(name, reasons.EXCLUDED)
+            self._nodes["kinds"][node] |= kind * is_noted
+        elif wrapper_key(value):
+            self._scalar(node, name, value, is_beside)
         else:
             self._container(node, value, name + ".", is_beside)
 

@@ -41,10 +41,14 @@ class Targets:
 
     def __init__(self, flattener: Flattener, schema: Schema, time_scale: float) -> None:
         self.flattener, self.selection, self.schema = flattener, flattener.selection, schema
-        self.revision = schema.revision
+        self.unread_maps = schema.unread_maps
+        self._revision = schema.revision
         self.time_scale = time_scale
         self.texts = TextTable(flattener, schema)
         self._wanted = np.array([len(values) for values in self.selection.conditions.values()], np.int64)
+
+    def serves(self, schema: Schema) -> bool:
+        return schema is self.schema and (schema.revision, schema.unread_maps) == (self._revision, self.unread_maps)
 
     def output(self, sink: Sink, latest: float, needs_time: bool) -> Output:
         """A kernel's rules, and the place in the sink from which it fills rows."""

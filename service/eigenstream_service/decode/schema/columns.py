@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +89,7 @@ class Schema:
         self.on_trust = 0
         self._empty = frozenset(layout.empty)
         self._header: Header | None = None
+        self._unread_maps: tuple[tuple[int, ...], frozenset[str]] = (), frozenset()
         self._grow(dict(layout.columns), layout.texts)
 
     @property
@@ -102,6 +103,17 @@ class Schema:
             tags = {name: tag.vocabulary for name, tag in self.texts.tags.items()}
             self._header = Header(tuple(self.names), sparse if sparse.any() else None, absent, tags)
         return self._header
+
+    @property
+    def unread_maps(self) -> frozenset[str]:
+        """The names of the maps by id in which no field is read, and no flag names any."""
+        maps = self.probation.maps()
+        sizes = len(maps), len(self.names), len(self.texts.tags), len(self.texts.free)
+        if sizes != self._unread_maps[0]:
+            read = [*self.names, *self.texts.tags, *self.texts.free] if maps else []
+            names = [prefix[:-1] for prefix in maps if prefix and not any(name.startswith(prefix) for name in read)]
+            self._unread_maps = sizes, frozenset(filterfalse(self._selection.may_name_within, names))
+        return self._unread_maps[1]
 
     @property
     def why_closed(self) -> str | None:
@@ -276,10 +288,10 @@ class Schema:
                 raise row.fault or no_numeric_feature()
 
     def _has_numbers(self, row: Row, unknown: set[str]) -> bool:
-        """Zeros that are left out count too."""
+        """Zeros that are left out count too, as does a map that was passed over."""
         if any(x == x and (name in self.index or name in unknown) for name, x in row.values.items()):
             return True
-        return self.missing == "zero" or (not row.fault and any(self.sparse))
+        return self.missing == "zero" or row.has_unread or (not row.fault and any(self.sparse))
 
     def _has_category(self, row: Row) -> bool:
         return self.tags_count and any(_text(row, name) for name in self.texts.tags if name != KAFKA_KEY)

@@ -138,18 +138,20 @@ class FirstMessages:
                 self._quiet = 0
             if tally.width != width:
                 tally.width = 0
-            tally.pattern = hash((tally.pattern, self._rows))
-            tally.is_sparse |= name in sparse
             text = row.texts.get(name)
             if text is not None and (value != value or (name == self._target and is_word(text))):
                 tally.texts += 1
                 tally.words += is_word(text)
             elif value == value:
                 tally.numbers += 1
-                tally.ones += value == 1
-                tally.counts += value > 0 and value % 1 == 0
-                tally.shares += 0 < value <= 1
-                tally.weights += 0 < value <= _LARGEST_WEIGHT
+            if not width:  # an array has all its positions, so it is never sparse
+                tally.pattern = hash((tally.pattern, self._rows))
+                tally.is_sparse |= name in sparse
+                if value > 0:
+                    tally.ones += value == 1
+                    tally.counts += value % 1 == 0
+                    tally.shares += value <= 1
+                    tally.weights += value <= _LARGEST_WEIGHT
         self._rows += 1
 
     def _deserves_column(self, name: str, tally: _Tally) -> bool:

@@ -25,6 +25,10 @@ _MAX_CANDIDATES, _MAP_MESSAGES = 8192, 64
 # Names that come and go never do, while those of a new kind of record soon do.
 _CROWDED, _LONGEST_WAIT = 128, 100_000
 
+# A map with no feature in it is looked into only in the first WATCHED of every WATCH_PERIOD offsets, so that a
+# kernel can pass over it in all the others.
+WATCHED, WATCH_PERIOD = 32, 8192
+
 _MAX_SCOPES_WAITING = 64
 _MAX_LISTED = 16
 
@@ -78,6 +82,9 @@ class Probation:
     def know(self, names: Iterable[str]) -> None:
         """These fields are read, so each object around them is a scope."""
         self.prefixes.update(prefix for name in names for prefix in prefixes(name))
+
+    def maps(self) -> list[str]:
+        return [prefix for prefix, scope in self.scopes.items() if scope.is_map]
 
     def is_in_map(self, name: str) -> bool:
         scope = self.scopes.get(scope_of(name, self.prefixes))
