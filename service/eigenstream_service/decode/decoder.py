@@ -147,6 +147,8 @@ class Decoder:
         limit, needed = _next_watched(batch, index) if targets.unread_maps else len(batch), 1
         if limit == index:
             return index, True
+        if self._inference.held is not None:
+            latest = -math.inf  # so that no row passes: until the vote is over, a kernel only leaves records out
         while True:
             sink.reserve(schema, needed, (len(batch) - index) * self._rows_per_message)
             out = targets.output(sink, latest, self._needs_time)
@@ -208,7 +210,7 @@ class Decoder:
         sink.tombstones += not message.rows and not message.filtered
         if message.rows:
             inference.take(record, message, sink)
-        if inference.held is not None or refused < len(sink.rejections):
+        if (message.rows and inference.held is not None) or refused < len(sink.rejections):
             return
         if not (self._targets and self._targets.serves(inference.schema)):
             self._targets = Targets(self._flattener, inference.schema, MILLISECONDS_IN[self._settings.time_unit])

@@ -39,7 +39,7 @@ def past_the_limits():
     yield {"v": [1] * 2_000_000}, "too_many_features"
     yield [{"indices": [index], "values": [1]} for index in range(30_000)], "too_large"
     yield b"[" + b'{"a":1},' * 1_000_000 + b"{}]", "too_large"
-    yield b"[" + b"[]," * 2_700_000 + b"[]]", "no_numeric_feature"
+    yield b"[" + b"[]," * 2_700_000 + b"[]]", "too_large"
     yield b'{"a":' + b"9" * 8_000_000 + b"}", "value_out_of_range"
 
 

@@ -130,6 +130,11 @@ def test_a_field_of_text_stays_text_when_some_of_it_looks_like_numbers(wait):
     assert (stream.features, stream.reasons, stream.ignored) == (["a"], {}, {"commit": "text"})
 
 
+def test_a_hash_of_digits_alone_is_text_once_another_follows_it():
+    stream = read([{"a": 1, "commit": each} for each in ["1234567"] * 600 + ["3fa91bc"] * 300])
+    assert (stream.features, stream.accepted, stream.tags[0]) == (["a"], 900, {"commit": "1234567"})
+
+
 @pytest.mark.parametrize(("first", "lost"), [("N/A", 0), ("sensor warming up", 7)])
 def test_a_field_that_only_began_as_text_becomes_a_feature(first, lost):
     stream = assert_paths_agree([{"a": 1, "b": first}] * TIMES + [{"a": 1, "b": f"{n}.5"} for n in range(TIMES)])

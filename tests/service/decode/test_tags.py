@@ -174,3 +174,16 @@ def test_where_categories_are_ranked_a_record_needs_no_number(flags):
 def test_a_date_is_no_category_but_one_among_words_does_not_end_a_category(text):
     stream = read([{"x": 1, "when": text, "note": note} for note in ("new", text)] * TIMES)
     assert stream.decoder.roles == {"when": "time", "note": "category"}
+
+
+def test_a_partition_with_next_to_no_wanted_records_stays_on_the_fast_path():
+    stream = assert_paths_agree(
+        [{"unit": "a" if n % 500 == 499 else "b", "x": n} for n in range(2000)], where=["unit=a"]
+    )
+    assert (stream.rows, stream.filtered) == ([[499], [999], [1499], [1999]], 1996)
+    assert stream.decoder.general_reads < 10
+
+
+def test_a_category_may_begin_with_a_blank_and_a_number():
+    values = ["NA", "1", "many", "some", "many"] * TIMES
+    assert column(assert_paths_agree([{"x": 1, "rooms": value} for value in values]), "rooms") == values

@@ -147,7 +147,7 @@ class Schema:
             RefusalError: It does not fit.
         """
         width = self._common_width(message)
-        new = self._new_names(message)
+        new = self._new_names(message, may_grow)
         columns, texts = self._newcomers(message, new, offset, may_grow) if new.names else ({}, [])
         self._check(message, columns, new.numeric)
 
@@ -157,7 +157,7 @@ class Schema:
             self.probation.release([*columns, *texts], offset)
             self._grow(columns, texts)
             for row in message.rows:
-                self._read_texts(row)
+                self._read_texts(row, may_grow)
         self._note({name: reasons.NULL for name in new.nulls if name not in self.texts})
         self._note(message.notes)
         if reason := self.why_closed:
@@ -172,26 +172,35 @@ class Schema:
         tag = self.texts.tags[name]
         if not text:
             return -1
-        return None if tag.objection(text) or (name != KAFKA_KEY and tag.turns_numeric(text)) else tag.code(text)
+        return None if tag.objection(text) or self._turns_numeric(name, text) else tag.code(text)
 
-    def _read_texts(self, row: Row) -> None:
+    def _turns_numeric(self, name: str, text: str) -> bool:
+        return name != KAFKA_KEY and self.texts.tags[name].turns_numeric(text)
+
+    def _read_texts(self, row: Row, may_grow: bool) -> None:
         for name in row.texts:
             if name not in self.texts and (name == KAFKA_KEY or self._selection.use(name)[0] is Use.TAG):
                 self.texts.add(name, is_named=name != KAFKA_KEY)
                 self._header = None
         for name, tag in list(self.texts.tags.items()):
-            if (text := _text(row, name)) and self.quiet_code(name, text) is None:
+            if not (text := _text(row, name)):
+                continue
+            # The first messages have voted on what is text, so none of them changes that.
+            is_numeric = may_grow and self._turns_numeric(name, text)
+            if not is_numeric and not tag.objection(text):
+                tag.code(text)
+            else:
                 del self.texts.tags[name]
                 self._revise()
-                if name != KAFKA_KEY and tag.turns_numeric(text) and not self.why_closed:
+                if is_numeric and not self.why_closed:
                     self._grow({name: False}, ())
                 else:
                     self.texts.free[name] = tag.objection(text) or reasons.TEXT
 
-    def _new_names(self, message: Message) -> _NewNames:
+    def _new_names(self, message: Message, may_grow: bool) -> _NewNames:
         new = _NewNames()
         for row in message.rows:
-            self._read_texts(row)
+            self._read_texts(row, may_grow)
             for name, value in row.values.items():
                 if name in self.index or name in self.texts.tags:
                     continue

@@ -4,6 +4,7 @@ No single message decides: an odd width, a stray wide record or a number in a fi
 by id is told from word counts and from many kinds of record by how its keys recur.
 """
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -19,6 +20,8 @@ from eigenstream_service.records import Record
 _QUIET_MESSAGES = 8
 _MAX_MESSAGES, _MAX_BYTES = 1024, 1 << 20
 _QUORUM = 3  # messages that it takes to outvote one
+
+_HASH = re.compile("[0-9a-f]{7,}")  # Git's shortest. One in twenty of those has no letter but e
 
 _HARMLESS_STRAYS = 8  # so few names that came only once cost too little to lose their values
 
@@ -70,6 +73,8 @@ class _Tally:
     counts: int = 0  # whole numbers above 0
     shares: int = 0  # above 0 and up to 1, as TF-IDF gives
     weights: int = 0  # above 0 and up to _LARGEST_WEIGHT
+    hashes: int = 0
+    first_hash: str | None = None  # while it is the only value
     is_sparse: bool = False
 
 
@@ -120,7 +125,7 @@ class FirstMessages:
             unproven |= strays
 
         read = {name: each for name, each in tallies.items() if name not in unproven or self._selection.pinned(name)}
-        texts = {name: None for name, tally in read.items() if tally.texts and tally.words >= tally.numbers}
+        texts = {name: None for name, tally in read.items() if _is_text(tally)}
         if self._target in texts and not read[self._target].words:
             del texts[self._target]  # it has held only blanks, and a class is for good
         listed = [name for name in self._selection.flags.features if self._selection.use(name)[0] is Use.FEATURE]
@@ -139,6 +144,11 @@ class FirstMessages:
             if tally.width != width:
                 tally.width = 0
             text = row.texts.get(name)
+            if text is not None and _HASH.fullmatch(text):
+                tally.hashes += 1
+                tally.first_hash = text if tally.rows == 1 or text == tally.first_hash else None
+                if tally.first_hash and value == value:
+                    self._quiet = min(self._quiet, _QUORUM)  # only another value can tell a hash from a number
             if text is not None and (value != value or (name == self._target and is_word(text))):
                 tally.texts += 1
                 tally.words += is_word(text)
@@ -205,6 +215,11 @@ class FirstMessages:
         is_mixed = 2 * len(set(recurring)) > max(len(recurring), _SPARSE_NAMES // 2) and keys > 1.5 * self._rows
         weights = sum(tally.weights if len(scope) >= _VOCABULARY else tally.shares for tally in scope)
         return is_mixed and (_are_counts(scope) or weights >= _NEARLY_ALL * keys)
+
+
+def _is_text(tally: _Tally) -> bool:
+    is_hash = tally.words > 0 and tally.hashes == tally.words + tally.numbers
+    return is_hash or (tally.texts > 0 and tally.words >= tally.numbers)
 
 
 def _are_counts(scope: list[_Tally]) -> bool:

@@ -66,7 +66,8 @@ class TextField:
         """Whether this value shows that the field holds numbers, and that its text only stood for missing ones."""
         if self.is_named or text in self.codes or as_number(text) is None:
             return False
-        return not self._words or self._numbers + 1 >= max(_NUMBERS, _NUMBERS_PER_WORD * self._words)
+        has_only_blanks = bool(self.codes) and not self._words and not self._numbers
+        return has_only_blanks or self._numbers + 1 >= max(_NUMBERS, _NUMBERS_PER_WORD * self._words)
 
 
 class Texts:
