@@ -26,6 +26,9 @@ Columns = NDArray[np.intp]
 # Under a half-life, a feature whose spread has fallen this far below its distance from its first value is constant:
 # what is left of its cross-products is rounding.
 _FADED = 1e-12
+# Residuals add up to the scatter within series exactly only if nothing is missing. Up to this many series, there is
+# time to add up their own exact scatters instead.
+_FEW = 128
 _CELLS_AT_ONCE = 16_384  # Series times features, so that their tables stay in the cache.
 
 # The rows of the tables here, and the rows of a summary's table that they stand for.
@@ -69,8 +72,10 @@ class _Assembled(Summary):
         self._table[c.NONZERO] /= np.where(table[_OBSERVED] > 0, table[_OBSERVED], 1.0)
 
 
-def own_summary(partitions: Sequence[tuple[Holder, Holder]], series: int, n_features: int) -> tuple[Columns, Summary]:
-    """The features that one series has had, and its summary of them."""
+def own_summary(
+    partitions: Sequence[tuple[Holder, Holder]], series: int, n_features: int, lossless: bool = False
+) -> tuple[Columns, Summary]:
+    """The features that one series has had, and its summary of them. `lossless` overrules the config's size."""
     held = [(holder, slot) for pair in partitions for holder in pair if (slot := int(holder.slots[series])) >= 0]
     config = held[0][0].moments.config
     now = max(holder.moments.totals[slot, u.ORIGIN] for holder, slot in held)
@@ -111,11 +116,11 @@ def own_summary(partitions: Sequence[tuple[Holder, Holder]], series: int, n_feat
     if len(scatter):
         scatter *= np.outer(varying := table[_M2] > 0, varying)
         np.fill_diagonal(scatter, np.minimum(scatter.diagonal(), table[_M2]) if wide else table[_M2])
-        exact = Sketch(Gram(np.tril(scatter)), config.shrunk_size(len(features)) if len(features) <= NARROW else None)
+        exact = Sketch(Gram(np.tril(scatter)), None if lossless or wide else config.shrunk_size(len(features)))
         if wide:
             exact.merge(wide)
         sketch = exact
-    return features, _Assembled(config, Totals(int(count), int(count), weight, squares), table, sketch)
+    return features, _Assembled(config, Totals(int(count), int(count), weight, squares, newest=now), table, sketch)
 
 
 def within_summary(whole: Summary, keep: Mask, partitions: Sequence[tuple[Holder, Holder]]) -> Summary:
@@ -151,6 +156,14 @@ def within_summary(whole: Summary, keep: Mask, partitions: Sequence[tuple[Holder
             series[:, here] = own
         live[:_MEAN] += series[:_MEAN].sum(axis=1)
         live[_LOW:] = np.fmax(live[_LOW:], np.fmax.reduce(np.abs(series[_LOW:] - series[_MEAN]), axis=1))
+    observed, count = whole.observed[keep], len(partitions[0][0].slots)
+    all_live = np.allclose(live[_OBSERVED], observed, rtol=1e-9, atol=0.0)
+    narrow = m <= NARROW and not any(holder.moments.sketches for holder in chain.from_iterable(partitions))
+    if count <= _FEW and all_live and narrow and (whole.values[keep] < whole.weighted_records).any():
+        scatter = np.zeros((m, m))
+        for features, summary in (own_summary(partitions, series, m, lossless=True) for series in range(count)):
+            scatter[np.ix_(features, features)] += gain(summary.newest or 0.0) * summary.gram
+        sketch = Sketch(Gram(np.tril(scatter)), sketch.size)
     return _Assembled(config, _less_means(whole, means), _pooled_table(whole, keep, live, squares), sketch)
 
 

@@ -43,7 +43,9 @@ def importance(summary):
 
 
 def within_scatter(X, slots):
-    centred = X - np.array([X[slots == slot].mean(axis=0) for slot in range(slots.max() + 1)])[slots]
+    centred = np.nan_to_num(
+        X - np.array([np.nanmean(X[slots == slot], axis=0) for slot in range(slots.max() + 1)])[slots]
+    )
     return centred.T @ centred
 
 
@@ -82,8 +84,9 @@ def test_a_series_in_two_partitions_is_one_series():
     np.testing.assert_allclose(summary.gram, alone(config, X[slots == 1]).gram, rtol=1e-9, atol=1e-8)
 
 
-def test_the_scatter_within_series_is_that_about_each_ones_own_mean():
-    X, slots = fleet()
+@pytest.mark.parametrize("gaps", [0.0, 0.1])
+def test_the_scatter_within_series_is_that_about_each_ones_own_mean(gaps):
+    X, slots = fleet(gaps=gaps)
     config = SummaryConfig(block_size=64)
     held = [holder(config, X[part], slots[part]) for part in (slice(400), slice(400, None))]
     within = within_summary(alone(config, X), np.ones(7, bool), held)

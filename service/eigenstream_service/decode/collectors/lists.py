@@ -131,11 +131,12 @@ def _path(document: Any) -> tuple[str, ...] | None:
 
 
 def _name_key(entry: dict[str, Any], path: tuple[str, ...], flags: Flags) -> str | None:
-    """The key that names an entry's value, or None if the entry is more than a named value."""
+    """The key that names an entry's value, or None if the entry is no named value."""
     name = next((key for key in _NAMES if type(entry.get(key)) is str), "name" if "alias" in entry else None)
-    # A bare list of things that each have an id and a value is more likely one of records, and tags describe a record.
+    # A bare list whose entries have ids or further numbers is more likely one of records, and tags describe a record.
     doubtful = "v" not in entry and (path == ("tags",) or (not path and name in ("id", "key", "type")))
-    return None if doubtful or any(key not in _VALUES for key in _numbers(entry, flags)) else name
+    doubtful |= not path and any(key not in _VALUES for key in _numbers(entry, flags))
+    return None if doubtful else name
 
 
 def _along(document: Any, path: Iterable[str]) -> list[Any]:

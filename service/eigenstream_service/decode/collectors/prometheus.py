@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from eigenstream_service.decode.collectors.readings import Reading, label_text, number
-from eigenstream_service.decode.collectors.rules import LABEL, OTHERS, READING, TIME, UNREAD, Rule
+from eigenstream_service.decode.collectors.rules import IGNORE, LABEL, OTHERS, READING, TIME, Rule
 from eigenstream_service.decode.collectors.shape import Flags, Shape
 from eigenstream_service.rows import KAFKA_KEY
 
-_KEYS = {"name", "labels", "value", "timestamp"}
+_KEYS = {"name", "labels", "value", "timestamp"}  # A message that has all of them may have others too.
 _NAME_LABEL = "__name__"  # It repeats `name`.
 
 
@@ -20,7 +20,7 @@ class Prometheus(Shape):
             and type(document.get("labels")) is dict
             and type(document.get("name")) is str
             and "value" in document
-            and document.keys() <= _KEYS
+            and (document.keys() <= _KEYS or document.keys() >= _KEYS)
         )
         return cls(flags) if fits else None
 
@@ -38,6 +38,6 @@ class Prometheus(Shape):
                 "labels": Rule(0, {_NAME_LABEL: Rule(0), OTHERS: Rule(LABEL)}),
                 "value": Rule(READING),
                 "timestamp": Rule(TIME),
-                OTHERS: Rule(UNREAD),
+                OTHERS: Rule(IGNORE),
             },
         )

@@ -5,13 +5,23 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from eigenstream_service.decode.collectors.readings import SENDER, UNTIMED, Reading, label_text, number
-from eigenstream_service.decode.collectors.rules import BASE, IGNORE, LABEL, READING, SCOPE, TIME, Rule, members
+from eigenstream_service.decode.collectors.rules import (
+    BASE,
+    IGNORE,
+    LABEL,
+    OTHERS,
+    READING,
+    SCOPE,
+    TIME,
+    UNREAD,
+    Rule,
+    members,
+)
 from eigenstream_service.decode.collectors.shape import Flags, Shape
 from eigenstream_service.rows import KAFKA_KEY
 
 _VALUES = ("v", "vb", "s")
-_UNUSED = ("bu", "bver", "u", "vs", "vd", "ut")
-_KEYS = {"bn", "bt", "bv", "bs", "n", "t", *_VALUES, *_UNUSED}
+_KEYS = {"bn", "bt", "bv", "bs", "n", "t", *_VALUES, "bu", "bver", "u", "vs", "vd", "ut"}
 
 
 class SenML(Shape):
@@ -23,7 +33,8 @@ class SenML(Shape):
     def of(cls, document: Any, flags: Flags) -> Self | None:
         fits = (
             type(document) is list
-            and all(type(record) is dict and record.keys() <= _KEYS for record in document)
+            and all(type(record) is dict for record in document)
+            and (any("bn" in record for record in document) or all(record.keys() <= _KEYS for record in document))
             and any(type(record.get("n", record.get("bn"))) is str for record in document)
         )
         return cls(flags) if fits else None
@@ -35,7 +46,7 @@ class SenML(Shape):
     def readings(self, document: Any, key: str | None) -> Iterator[Reading]:
         base: dict[str, Any] = {}
         for record in document:
-            base |= {field: value for field, value in record.items() if field.startswith("b")}
+            base |= {field: value for field, value in record.items() if field in ("bn", "bt", "bv", "bs")}
             sender, name = label_text(base.get("bn", "")), label_text(record.get("n", ""))
             labels = {} if key is None else {KAFKA_KEY: key}
             if sender and name:
@@ -51,4 +62,4 @@ class SenML(Shape):
 
     def rules(self) -> Rule:
         record = {"bn": Rule(LABEL | BASE), "bt": Rule(TIME | BASE), "t": Rule(TIME), "n": self._name_rule("n")}
-        return Rule(SCOPE, record | members(READING, *_VALUES) | members(IGNORE, *_UNUSED))
+        return Rule(SCOPE, record | members(READING, *_VALUES) | members(UNREAD, "bv", "bs") | members(IGNORE, OTHERS))

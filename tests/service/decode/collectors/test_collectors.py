@@ -164,6 +164,12 @@ def test_kepwares_device_is_the_series_unless_by_names_another():
     assert readings(*messages, by=("@key",))[0][1] == "Line.A.Motor.Amps"
 
 
+@pytest.mark.parametrize("shape", [shapes.telegraf, shapes.telegraf_batches, shapes.prometheus])
+def test_what_a_relay_adds_to_a_message_changes_nothing(shape):
+    messages = shape(shapes.engines(9))
+    assert readings(*(each | {"@version": 1, "id": f"m{i}"} for i, each in enumerate(messages))) == readings(*messages)
+
+
 def test_where_reads_labels_and_names():
     messages = shapes.telegraf(shapes.engines(9))
     found = readings(*messages, where=("tags.host=e1", "name=T50", "name=Nf"))
