@@ -88,12 +88,16 @@ def absorb(baselines: Baselines, slot: int, strictness: float) -> None:
 
 
 def forget_spoilt(baselines: Baselines, columns: NDArray[np.intp], markers: NDArray[Any], watched: Flags) -> None:
-    """Restart the baselines of `columns` that have learnt from what has now turned out to be no measurement."""
-    centre, inverse_unit, reach = (
-        baselines.features[name][:, columns // LANES, columns % LANES] for name in ("centre", "inverse_unit", "reach")
+    """Restart the baselines of `columns` that have learnt from what has now turned out to be no measurement.
+
+    An older baseline has clipped its markers, and is kept: it may be about to show a change.
+    """
+    centre, inverse_unit, reach, rows = (
+        baselines.features[name][:, columns // LANES, columns % LANES]
+        for name in ("centre", "inverse_unit", "reach", "rows")
     )
     near = np.abs(markers[columns] - centre) * inverse_unit < 2 * reach + limits.CLIP
-    slots, places = np.nonzero(near | ~watched[columns])
+    slots, places = np.nonzero((near & (rows <= limits.LEAST_MEMORY)) | ~watched[columns])
     baselines.restart_features(slots, columns[places])
 
 

@@ -41,7 +41,7 @@ def _open(detector: "Detector", slot: int, now: Place, sudden: bool) -> None:
     first = detector.evidence(slot).onset()
     if sudden:
         _recall_only_last_record(detector, slot)
-    if _screen(detector) or not (changes := _changes(detector, slot)):
+    if _is_explained(detector, sudden) or not (changes := _changes(detector, slot)):
         # The alarm may have been for a marker or a counter. If it was not, it comes again.
         detector.baselines.drop_evidence(slot)
     else:
@@ -101,10 +101,17 @@ def _find_silent(detector: "Detector", now: Place) -> None:
             series["silent"], series["patience"] = 1, series["patience"] + limits.ACCEPT_AFTER * series["gap"]
 
 
-def _screen(detector: "Detector") -> bool:
-    """Look for roles and markers in the latest records. Gives whether there is news."""
+def _is_explained(detector: "Detector", sudden: bool) -> bool:
+    """Whether the latest records show a new counter, or a new marker that could account for a sudden alarm."""
+    columns = detector.columns
+    changed = columns.screen(columns.latest)
+    unwatched = changed[columns.field("watched")[changed] == 0]
+    detector.baselines.restart_features(np.arange(len(detector.baselines.series))[:, None], unwatched)
+    return bool(len(changed if sudden else unwatched))
+
+
+def _screen(detector: "Detector") -> None:
     columns = detector.columns
     changed = columns.screen(columns.latest)
     if len(changed) and not detector.has_reference:
         adapting.forget_spoilt(detector.baselines, changed, columns.field("marker"), columns.field("watched") > 0)
-    return bool(len(changed))
