@@ -1,7 +1,8 @@
 """What drift detection catches, how soon, and what it falsely flags, all on the default setting.
 
-    python benchmarks/quality_drift.py DATA [servers] [plant] [adult] [independent] [news] [fleet] [steady] [peers] [speed]
+    python benchmarks/quality_drift.py DATA [PART...]
 
+The parts are servers, plant, adult, independent, news, fleet, steady, peers and speed.
 DATA is as for quality.py, with servers/*.npz (InterFusion's ASD and SMD), adult.csv.gz, turbofan.txt.gz (C-MAPSS FD001)
 and news-embeddings.npz. `peers` and `speed` need the packages river and evidently. Everything is seeded.
 """

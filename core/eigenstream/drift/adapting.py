@@ -37,15 +37,19 @@ def accept(baselines: Baselines, slot: int, evidence: Evidence, relations: Relat
     _restart_rest(baselines, slot)
 
 
-def is_cycle(baselines: Baselines, slot: int, episode: Episode, ended: Sequence[Episode]) -> bool:
+def is_cycle(baselines: Baselines, slot: int, episode: Episode, lasted: bool, ended: Sequence[Episode]) -> bool:
     """Whether an episode that is ending is better taken for a part of a cycle that the baseline had not yet seen.
 
-    It must have lasted a third as long as the baseline, and either have built up gradually or keep coming back.
+    It must have lasted a third as long as the baseline, and have built up gradually or keep coming back. A mild one
+    that outlasted the baseline and then went by itself counts too.
     """
     series, worst = baselines.series[slot], episode.changes[0]
-    long = series["age"] >= min(baselines.features["rows"][slot].max() / 3, limits.ACCEPT_AFTER)
+    baseline = baselines.features["rows"][slot].max()
+    long = series["age"] >= min(baseline / 3, limits.ACCEPT_AFTER)
     if not long or series["temper"] == at.RESTLESS or worst.kind in ("category", "missing", "stuck"):
         return False
+    if not lasted and series["age"] >= baseline and episode.score - 1 < limits.ORDINARY:
+        return True
     earlier = [
         each.outcome
         for each in ended

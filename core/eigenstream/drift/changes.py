@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from eigenstream.arrays import Floats
@@ -66,6 +67,15 @@ class Evidence:
         if joint["alarmed"][0] and (not found or explained < (after - before) / 2):
             found.append(Change(None, "joint", before**0.5, after**0.5, 1 + max(after - before, 0) ** 0.5))
         return found
+
+    def rescored(self, changes: list[Change]) -> list[Change]:
+        """Earlier changes of level or spread, scored over the whole episode: what lasts outranks what has passed."""
+        return [
+            replace(change, score=min(change.score, 1 + float(self._effects[self._columns[change.feature]])))
+            if change.feature and change.kind in ("level", "spread")
+            else change
+            for change in changes
+        ]
 
     def onset(self) -> Place:
         """Where the change that has just raised an alarm began."""

@@ -53,7 +53,8 @@ class Episode(msgspec.Struct, frozen=True):
     Attributes:
         ordinal: How many earlier episodes of the series began on the same day of record time.
         first, alarm, last: The records at which it began and was found, and the last so far that was off.
-        changes: Worst first.
+        score: The worst that any change has had so far.
+        changes: Worst first, over the whole episode.
     """
 
     key: str | None
@@ -62,11 +63,8 @@ class Episode(msgspec.Struct, frozen=True):
     first: Place
     alarm: Place
     last: Place
+    score: float
     changes: list[Change]
-
-    @property
-    def score(self) -> float:
-        return max(change.score for change in self.changes)
 
     @property
     def features(self) -> list[str]:
@@ -88,12 +86,8 @@ class DriftReport:
 
 
 def combined(earlier: list[Change], later: list[Change]) -> list[Change]:
-    """One change for each feature, worst first: its later description, with the worse of its scores."""
-    latest = {(change.feature, change.feature or change.kind): change for change in earlier}
-    for change in later:
-        name = change.feature, change.feature or change.kind
-        worst = max(change.score, latest.get(name, change).score)
-        latest[name] = msgspec.structs.replace(change, score=worst)
+    """One change for each feature, worst first: its later description."""
+    latest = {(change.feature, change.feature or change.kind): change for change in [*earlier, *later]}
     ranked = sorted(latest.values(), key=lambda change: (-change.score, change.feature or ""))
     whole = [change for change in ranked[MAX_CHANGES:] if change.feature is None]
     ranked = ranked[: MAX_CHANGES - len(whole)] + whole

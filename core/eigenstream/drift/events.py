@@ -27,7 +27,8 @@ def act(detector: "Detector", events: int, slot: int) -> None:
         _open(detector, slot, now, sudden=bool(events & at.SUDDEN))
     elif events & (at.REVIEW | at.LASTED):
         episode = history.changed[slot]
-        _keep(detector, slot, replace(episode, changes=combined(episode.changes, _changes(detector, slot))))
+        changes = combined(detector.evidence(slot).rescored(episode.changes), _changes(detector, slot))
+        _keep(detector, slot, replace(episode, score=max(episode.score, changes[0].score), changes=changes))
     if events & (at.RECOVERED | at.LASTED):
         _end(detector, slot, lasted=bool(events & at.LASTED))
     if events & at.OVERDUE:
@@ -78,7 +79,7 @@ def _keep(detector: "Detector", slot: int, episode: Episode) -> None:
 def _end(detector: "Detector", slot: int, lasted: bool) -> None:
     baselines, history = detector.baselines, detector.history
     episode = history.changed.pop(slot)
-    if not detector.has_reference and adapting.is_cycle(baselines, slot, episode, history.ended):
+    if not detector.has_reference and adapting.is_cycle(baselines, slot, episode, lasted, history.ended):
         adapting.absorb(baselines, slot, float(detector.stream["strictness"]))
     elif lasted:
         adapting.accept(baselines, slot, detector.evidence(slot), detector.relations)

@@ -35,7 +35,8 @@ class History(msgspec.Struct):
         ordinal = last + 1 if day == last_day else 0
         self.ordinals[slot] = day, ordinal
         self.opened += 1
-        return Episode(key, ordinal, "open", first, alarm, alarm, combined([], changes))
+        changes = combined([], changes)
+        return Episode(key, ordinal, "open", first, alarm, alarm, changes[0].score, changes)
 
     def end(self, episode: Episode, outcome: Outcome, last: Place) -> None:
         self.ended.append(replace(episode, outcome=outcome, last=last))

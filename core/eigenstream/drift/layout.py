@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from eigenstream.series.slots import paged_zeros
+
 State = NDArray[Any]
 """An array of one of the record types below."""
 
@@ -127,7 +129,7 @@ FIT, SUDDEN, GRADUAL, REVIEW, RECOVERED, LASTED, OVERDUE, RESUMED = (1 << bit fo
 def zeros(shape: int | tuple[int, ...], kind: DTypeLike) -> State:
     """As numpy.zeros, but starting on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape)) * np.dtype(kind).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    memory = (paged_zeros if size > 1 << 20 else np.zeros)((size + 64,), np.uint8)
     skip = -memory.ctypes.data % 64
     return memory[skip : skip + size].view(kind).reshape(shape)
 

@@ -20,6 +20,8 @@ _PARTNER_GROUP = 1024
 """Partners are sought among this many neighbouring columns, so that the search grows no faster than the width."""
 _LEAST_GAIN = 0.3
 """A partner must explain this share of what is left. Chance gives less, even as the best of a group."""
+_LEAST_SUPPORT = 16
+"""A feature gets partners only if its energy is spread over as many records as this."""
 
 
 class Relations:
@@ -104,7 +106,10 @@ class Relations:
         a = np.argmax(gram * gram / energy, axis=1)
         slope_a = gram[np.arange(len(a)), a] / energy[a]
         left = energy - slope_a**2 * energy[a]
-        (rows,) = np.nonzero(left < (1 - _LEAST_GAIN) * energy)
+        # Two rare flags can agree on all of their few events by chance.
+        squares = levels * levels
+        supported = energy * energy > _LEAST_SUPPORT * np.einsum("ij,ij->j", squares, squares)
+        (rows,) = np.nonzero((left < (1 - _LEAST_GAIN) * energy) & supported)
         a, slope_a, left, each = a[rows], slope_a[rows], left[rows], np.arange(len(rows))
 
         overlap = gram[a] / energy[a, None]

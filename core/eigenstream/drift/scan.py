@@ -64,7 +64,7 @@ def _relate(features: Any, row: Any, levels: Any, partners: Any, slopes: Any) ->
         store(levels, index * LANES, clip(tile(row[index]).z, limits.LEVEL_CLIP))
     for index in range(len(row)):
         f, present, first = tile(features[index]), tile(row[index]).present, index * LANES
-        residual = load(levels, first)
+        residual, present = load(levels, first), (present > 0) & (abs(load(slopes, first)) > 0)
         for place in (first, width + first):
             if count(abs(load(slopes, place)) > 0):
                 residual -= load(slopes, place) * gather(levels, partners, place)

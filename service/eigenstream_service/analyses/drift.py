@@ -153,7 +153,7 @@ def _null_from_start(stream: MergedStream, number: int, detector: Detector) -> l
     trace = detector.trace()
     first = core.Place(trace[0][0], float(detector.stream["first_time"]))
     changes = [core.Change(name, "missing", None, 1.0, _ALL_MISSING_SCORE) for name in names[:MAX_LISTED]]
-    return [core.Episode(None, 0, "open", first, first, core.Place(trace[-1][1], first.time), changes)]
+    return [core.Episode(None, 0, "open", first, first, core.Place(trace[-1][1], first.time), _ALL_MISSING_SCORE, changes)]
 
 
 def _standing(series: list[Series], ongoing: list[Joined], detailed: bool) -> Drift | None:

@@ -66,7 +66,7 @@ class Joined:
 
     @property
     def score(self) -> float:
-        return self.changes[0].score
+        return max(episode.score for _, episode in self.members)
 
     @property
     def news(self) -> News:
