@@ -118,7 +118,7 @@ def close_block(
         tally = tally[0] + own[0] + far, maximum(tally[1], own[1])
 
         settled, slow, level = f.stage >= SETTLED, slowness(f), tile(cusums[first + at.LEVEL]).previous
-        width, spiky = width + count(settled), spiky + count(settled & learning.is_spiky(f))
+        spiky += count(settled & learning.is_spiky(f))
         weight = where(settled & (f.seen > 0) & (f.swing < 1 / BLOCK), (1 - slow) * (1 - slow), 0)
         shifts += weight * minimum(level * level / (BLOCK / f.seen + BLOCK / f.rows), 1)
         slow_sum, weights = slow_sum + settled * slow, weights + weight
@@ -131,6 +131,7 @@ def close_block(
             learning.learn(f, calm, fade)
             learning.derive_limits(features[index], strictness, temper)
         learning.start_block(f, calm, learns)
+        width += count(f.stage >= SETTLED)
 
     for index in range(len(shares)):
         c = tile(shares[index])

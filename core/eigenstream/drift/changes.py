@@ -236,7 +236,7 @@ def _run_length(cusums: at.State) -> Floats:
     run, last = cusums["run"].astype(np.float64), cusums["previous"] - cusums["mean"]
     clear = (last * cusums["run_sum"] > 0) & (last * last > 25 * cusums["variance"])
     lengths: Floats = np.where(
-        clear, np.clip(cusums["run_sum"] / np.where(clear, last, 1), np.minimum(run, 1), run), run
+        clear, np.clip(cusums["run_sum"] / np.where(clear, last, 1), np.maximum(run - 1, np.minimum(run, 1)), run), run
     )
     return lengths
 

@@ -21,7 +21,9 @@ def _take(f: Any, r: Any, column: Any, x: Any, is_first: bool) -> int:
     # A sparse column begins with its first value but 0, since before that it may not have had a name.
     present = (x == x) & (column.watched > 0) & ~(x == column.marker) & (centred | ~((x == 0) & (column.sparse > 0)))
     if count(present & ~centred):
+        # Until there is a spread to measure in, the first value's size keeps z within float32's range.
         f.centre = where(present & ~centred, x, f.centre)
+        f.inverse_unit = where(present & ~centred & (abs(x) > 1), 1 / abs(x), f.inverse_unit)
     z = where(present, clip(single((x - f.centre) * f.inverse_unit), LARGEST_Z), 0)
     if is_first:
         # Where a series starts with a baseline, its slow features may start anywhere within that.

@@ -162,6 +162,7 @@ class DriftMonitor(Estimator):
             return Detector(self._options())
         table = self._records(*self._read(self.reference, reset=True), 0, None, None)
         detector = Reference(self._options(), table).detector()
+        detector.start({0: None})
         # Every table has every column, so one that is empty from the first row is missing.
         detector.columns.table["arrived"] = detector.stream["arrived"] = 1
         return detector

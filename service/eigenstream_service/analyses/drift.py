@@ -52,23 +52,23 @@ class DriftAnalysis(Analysis[Episode]):
 
     def messages(self, stream: MergedStream) -> Mapping[str, Episode | None]:
         current = {each.id(self.generation): each for each in stream.once(_joined)}
-        changed = [
-            each.message(self.generation) for id_, each in current.items() if self._published.get(id_) != each.news
-        ]
+        changed = [each for id_, each in current.items() if self._published.get(id_) != each.news]
         # A partition that was behind can show two episodes to be one, or one to have begun the day before.
-        earlier = {self._alarms.get((each.key, *alarm)) for each in changed for alarm in each.alarm_offsets.items()}
+        members = (member for each in changed for member in each.members)
+        earlier = {self._alarms.get((part.key, str(number), part.alarm.offset)) for number, part in members}
         # Nothing would end an open one that has gone, as when its feature has turned out to be a counter.
         earlier |= {id_ for id_, news in self._published.items() if news.outcome == "open" and _passed(stream, news)}
         withdrawn = sorted(id_ for id_ in self._published.keys() & earlier if id_ not in current)
         for id_ in withdrawn:
             del self._published[id_]
-        for message in changed:
+        messages = [each.message(self.generation) for each in changed]
+        for message in messages:
             self._note(message)
         if len(self._published) > 2 * max(len(current), MAX_ENDED):
             self._published = {id_: news for id_, news in self._published.items() if id_ in current}
             self._alarms = {alarm: id_ for alarm, id_ in self._alarms.items() if id_ in current}
         withdrawn, self._abandoned = withdrawn + self._abandoned, []
-        return dict.fromkeys(withdrawn) | {message.id: message for message in changed}
+        return dict.fromkeys(withdrawn) | {message.id: message for message in messages}
 
     def _note(self, message: Episode) -> None:
         self._published[message.id] = News(message.outcome, frozenset(message.features), message.alarm_offsets)
@@ -153,7 +153,9 @@ def _null_from_start(stream: MergedStream, number: int, detector: Detector) -> l
     trace = detector.trace()
     first = core.Place(trace[0][0], float(detector.stream["first_time"]))
     changes = [core.Change(name, "missing", None, 1.0, _ALL_MISSING_SCORE) for name in names[:MAX_LISTED]]
-    return [core.Episode(None, 0, "open", first, first, core.Place(trace[-1][1], first.time), _ALL_MISSING_SCORE, changes)]
+    return [
+        core.Episode(None, 0, "open", first, first, core.Place(trace[-1][1], first.time), _ALL_MISSING_SCORE, changes)
+    ]
 
 
 def _standing(series: list[Series], ongoing: list[Joined], detailed: bool) -> Drift | None:
