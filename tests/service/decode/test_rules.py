@@ -141,6 +141,11 @@ def test_a_field_that_only_began_as_text_becomes_a_feature(first, lost):
     assert [row[1] for row in stream.rows] == [None] * (TIMES + lost) + [n + 0.5 for n in range(lost, TIMES)]
 
 
+def test_a_field_in_quotes_that_begins_with_the_marker_is_no_text():
+    stream = assert_paths_agree([{"a": 1, "b": b} for b in ["-999"] * TIMES + ["0", "1"] * TIMES], missing_value=-999)
+    assert stream.rows[-2:] == [[1, 0], [1, 1]]
+
+
 def test_flattened_deletes_are_skipped():
     rows = [{"a": 1, "__deleted": "false"}, {"a": 0, "__deleted": "true"}, {"a": None, "__deleted": True}]
     stream = assert_paths_agree(rows * TIMES)

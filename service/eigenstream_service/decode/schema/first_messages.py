@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from eigenstream.fields.flatten import Message, Row
 from eigenstream.fields.limits import MAX_FEATURES
 from eigenstream.fields.selection import Selection, Use
-from eigenstream.fields.values import is_word
+from eigenstream.fields.values import as_number, is_word
 from eigenstream_service.decode.limits import MAX_DECODED_CELLS
 from eigenstream_service.decode.schema.probation import prefixes, scope_of
 from eigenstream_service.records import Record
@@ -150,7 +150,7 @@ class FirstMessages:
                 if tally.first_hash and value == value:
                     self._quiet = min(self._quiet, _QUORUM)  # only another value can tell a hash from a number
             if text is not None and (value != value or (name == self._target and is_word(text))):
-                tally.texts += 1
+                tally.texts += as_number(text) is None  # else it is the marker
                 tally.words += is_word(text)
             elif value == value:
                 tally.numbers += 1

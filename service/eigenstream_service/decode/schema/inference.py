@@ -5,6 +5,7 @@ from collections.abc import Callable
 from eigenstream.fields.flatten import Message
 from eigenstream.fields.selection import Selection
 from eigenstream_service.decode.outcome import RefusalError, Rejection
+from eigenstream_service.decode.schema.admission import admit
 from eigenstream_service.decode.schema.columns import Schema
 from eigenstream_service.decode.schema.first_messages import FirstMessages, Layout
 from eigenstream_service.decode.sink import Sink
@@ -96,7 +97,7 @@ class SchemaInference:
 
     def _place(self, record: Record, message: Message, sink: Sink, rejections: list[Rejection]) -> None:
         try:
-            self.schema.admit(message, record.offset, may_grow=self.held is None)
+            admit(self.schema, message, record.offset, may_grow=self.held is None)
         except RefusalError as refusal:
             rejections.append(Rejection(record, refusal.reason, refusal.detail))
         else:

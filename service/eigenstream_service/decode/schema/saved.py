@@ -67,7 +67,7 @@ def save(inference: SchemaInference, envelopes: Envelopes) -> bytes:
         held=None if held is None else [_Record(r.offset, r.timestamp, r.value, r.key, r.headers) for r in held],
         doubts=[(doubt.record.offset, doubt.reason, doubt.detail) for doubt in inference.doubts],
         is_stale=inference.is_stale,
-        empty=schema.empty,
+        empty=tuple(sorted(schema.empty)),
         on_trust=schema.on_trust,
     )
     return msgspec.msgpack.encode(saved)
