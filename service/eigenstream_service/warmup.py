@@ -59,6 +59,7 @@ def _streams() -> Iterator[tuple[dict[str, Any], list[bytes]]]:
     yield {}, objects
     yield {"half_life": "1h", "sketch_size": 4, "categorical": ["mode"], "target": "x1"}, objects
     yield {"by": ["device", "@key"], "target": "mode"}, objects
+    yield {}, [msgspec.json.encode({"payload": text.decode()}) for text in objects[:100]]
     yield {"format": "msgpack"}, list(map(msgspec.msgpack.encode, records))
     yield {"format": "avro"}, [bytes(5) + row[:1].astype("<f8").tobytes() for row in rows]
     for name, dtype in (("f32", "<f4"), ("f64", "<f8")):

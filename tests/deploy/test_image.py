@@ -54,6 +54,7 @@ def test_after_the_warm_up_the_service_needs_no_further_kernel(broker, registry,
             frame + encode(schema, {"x": x}) for x in rows.tolist()
         ],
         "--format=json": [json.dumps({"id": "a", "x": row}) for row in rows.tolist()] + ["not json"],
+        "--missing=zero": [json.dumps({"payload": json.dumps({"x": row})}) for row in rows.tolist()],
         "--half-life=1h": [json.dumps(row) for row in rows.tolist()],
         "--format=f32 --n-features=40 --sketch-size=8": [row.astype("<f4").tobytes() for row in rows],
         "--format=f64 --n-features=200": [np.tile(row, 5).tobytes() for row in rows],
