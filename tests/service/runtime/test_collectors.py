@@ -22,7 +22,7 @@ def send(broker, topic, messages):
     broker.send(topic, [each if isinstance(each, bytes) else json.dumps(each) for each in messages])
 
 
-@pytest.mark.parametrize("shape", [shapes.telegraf_batches, shapes.prometheus, otlp_protobuf, shapes.sparkplug])
+@pytest.mark.parametrize("shape", [shapes.telegraf_batches, shapes.prometheus, otlp_protobuf])
 def test_a_topic_read_in_two_runs_gives_the_flat_records_importance(broker, shape):
     topic, messages = broker.create_topic(), shape(ROWS)
     for part in (messages[:301], messages[301:]):

@@ -136,8 +136,8 @@ def long_shape(sample: Sample, settings: PipelineSettings, unread: Mapping[str, 
     flags += ["--by", senders[0]] if senders and not settings.by else []
     flags += ["--time-field", times[0]] if times and not settings.time_field else []
     return (
-        f"Each record holds one number, {value!r}, and {metric!r} says what it measures. To join such records into "
-        f"rows, add: {shlex.join(flags)}\nIf they all measure the same thing, add --keep {shlex.quote(value)} instead."
+        f"Each record holds one number, {value!r}, and {metric!r} says what it measures. If they all measure the "
+        f"same thing, add --keep {shlex.quote(value)}. To join them into rows, add: {shlex.join(flags)}"
     )
 
 

@@ -18,6 +18,7 @@ from eigenstream_service.rows import Rows
 from eigenstream_service.settings.pipeline import PipelineSettings
 
 _MOST_ALIASES = 1_000_000
+_MOST_STRAYS = 32
 
 
 class Readings(NamedTuple):
@@ -49,7 +50,8 @@ class ReadingBuffer:
     """
 
     def __init__(self, settings: PipelineSettings, saved: SavedReadings | None = None) -> None:
-        self._settings = settings
+        self._settings, self._value_field = settings, settings.value_field or "value"
+        self._strays = 0
         self._senders: tuple[str, ...] | None = None
         self._aliases: dict[str, str] = {}
         self._keys: KeyReader | None = None
@@ -76,6 +78,9 @@ class ReadingBuffer:
 
     def add(self, rows: Rows) -> None:
         if field := self._settings.metric_field:
+            if field not in rows.tags or self._value_field not in rows.names:
+                self._pass_over(rows)
+                return
             labels, metrics, values = self._of_records(rows, field)
         else:
             labels = self._label_memo.lookup(rows.tags[r.LABELS], lambda text: self.labels.code(text or ""))
@@ -108,6 +113,13 @@ class ReadingBuffer:
         self._aliased |= r.ALIAS in (text or "")
         return self.metrics.code(ABSENT if text is None else text)
 
+    def _pass_over(self, rows: Rows) -> None:
+        """No record so far has had both fields. A few may be strays, but many mean that a flag is wrong."""
+        self._strays += len(rows)
+        if self._strays > _MOST_STRAYS:
+            wanted = f"the name {self._settings.metric_field!r} and the number {self._value_field!r}"
+            raise UserError(f"Joining needs {wanted}, but records have: {', '.join([*rows.tags, *rows.names][:20])}")
+
     def _of_records(self, rows: Rows, field: str) -> tuple[Integers, Integers, Floats]:
         settings = self._settings
         if self._senders is None:
@@ -115,10 +127,6 @@ class ReadingBuffer:
             self._senders = settings.by or tuple(name for name in named if name != field)[:1]
         if not settings.by and not rows.tags.keys() >= set(self._senders):
             raise UserError(f"The field {self._senders[0]!r} names many senders: give --by {self._senders[0]}")
-        value = settings.value_field or "value"
-        if field not in rows.tags or value not in rows.names:
-            fields = ", ".join([*rows.tags, *rows.names][:20])
-            raise UserError(f"Joining needs the name {field!r} and the number {value!r}, but records have: {fields}")
         self._keys = self._keys or KeyReader(self._senders)
 
         def labels(key: str | None) -> int:
@@ -127,7 +135,7 @@ class ReadingBuffer:
         return (
             self._label_memo.lookup(self._keys.read(rows), labels),
             self._metric_memo.lookup(rows.tags[field], self._metric),
-            rows.values[:, rows.names.index(value)].astype(np.float64),
+            rows.values[:, rows.names.index(self._value_field)].astype(np.float64),
         )
 
     def _resolve_aliases(self, labels: Integers, metrics: Integers) -> None:

@@ -63,16 +63,22 @@ def test_a_file_that_lists_one_metric_after_another_is_joined(small_passes):
 def test_a_long_shape_without_the_flag_is_refused_with_the_exact_flags():
     for count in (40, 2000):
         with pytest.raises(
-            UserError, match="add: --metric-field sensor --value-field value --by device --time-field ts\n"
+            UserError, match=r"add: --metric-field sensor --value-field value --by device --time-field ts$"
         ):
             run(long(ROWS)[:count])
-    with pytest.raises(UserError, match="--time-field when\n"):
+    with pytest.raises(UserError, match=r"--time-field when$"):
         run([{"metric": each["sensor"], "x": each["value"], "when": shapes.iso(each["ts"])} for each in long(ROWS)])
     melted = [{"engine": int(s[1]), "variable": name, "value": v[name]} for name in SENSORS for s, _, v in ROWS]
-    with pytest.raises(UserError, match="--metric-field variable --value-field value --by engine\n"):
+    with pytest.raises(UserError, match=r"--metric-field variable --value-field value --by engine$"):
         run(melted)
     assert run(long(ROWS), keep=("value",))["features"] == ["value"]
     assert run([{"device": f"d{i % 3}", "value": i % 3 + i % 7 / 99} for i in range(300)])["features"] == ["value"]
+
+
+def test_a_stray_first_record_stops_nothing_but_a_wrong_value_field_does():
+    assert_same(run([{"hello": 1.0}, *long(ROWS)], metric_field="sensor"), as_flat(ROWS))
+    with pytest.raises(UserError, match="the number 'reading', but records have: sensor, device, value"):
+        run(long(ROWS), metric_field="sensor", value_field="reading")
 
 
 def test_late_repeated_and_corrected_values_find_their_rows(small_passes):
