@@ -112,7 +112,7 @@ class Selection:
             return Use.TIME, reasons.TIME_FIELD
         if name in self.tags:
             return Use.TAG, self.tags[name]
-        if name == DELETED and not self.pinned(name):
+        if name == DELETED:
             return Use.DELETE_FLAG, reasons.DELETE_FLAG
         if flags.exclude and self._exclude.match(name) and name not in flags.required:
             return Use.NONE, reasons.EXCLUDED

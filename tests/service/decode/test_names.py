@@ -146,3 +146,12 @@ def test_a_map_by_id_stays_on_the_fast_path_until_one_of_its_keys_recurs():
     assert (stream.features, stream.reasons) == (["a", "b", "scores.mean"], {})
     assert stream.rows[-1] == [1.5, 2.5, 2]
     assert stream.decoder.general_reads < 1200
+
+
+def test_a_lasting_name_gets_its_column_among_thousands_that_come_and_go():
+    def records(numbers, **more):
+        return [USUAL | more | {f"pod-{n + k}.{m}": 50.5 for k in range(9) for m in "abcde"} for n in numbers]
+
+    stream = read([USUAL] * 20 + records(range(1000))).feed(records(range(1000, 2200), late=1.5))
+    assert stream.features[-1] == "late"
+    assert len(stream.features) < 250

@@ -146,9 +146,10 @@ def test_a_field_in_quotes_that_begins_with_the_marker_is_no_text():
     assert stream.rows[-2:] == [[1, 0], [1, 1]]
 
 
-def test_flattened_deletes_are_skipped():
+@pytest.mark.parametrize("flags", [{}, {"include": ["*"]}, {"features": ["a"]}])
+def test_flattened_deletes_are_skipped(flags):
     rows = [{"a": 1, "__deleted": "false"}, {"a": 0, "__deleted": "true"}, {"a": None, "__deleted": True}]
-    stream = assert_paths_agree(rows * TIMES)
+    stream = assert_paths_agree(rows * TIMES, **flags)
     assert (stream.rows, stream.tombstones, stream.reasons) == ([[1]] * TIMES, 2 * TIMES, {})
     assert stream.decoder.general_reads < 2 * TIMES
 

@@ -22,6 +22,7 @@ class TextTable:
 
     def __init__(self, flattener: Flattener, schema: Schema) -> None:
         self._flattener, self._schema = flattener, schema
+        self._checked = 0  # the entries that `resolve` has looked at
         self._start(_FEWEST_ENTRIES)
 
     def arrays(self) -> tuple[NDArray[np.int32], Any, NDArray[np.uint8]]:

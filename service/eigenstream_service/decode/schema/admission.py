@@ -20,7 +20,7 @@ _NAMES_ON_TRUST, _FEW_NAMES = 32, 8
 
 # Up to this many features a new word gets a column at once, so that no count is lost. The rest are kept for
 # words that recur, since about half of any vocabulary comes only once.
-_WORDS_ON_TRUST = MAX_FEATURES // 2
+_WORDS_ON_TRUST = 3 * MAX_FEATURES // 4
 
 
 @dataclass(slots=True)

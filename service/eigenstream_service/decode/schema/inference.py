@@ -74,7 +74,8 @@ class SchemaInference:
                 self.schema, self._outcome = self.schema_for(layout), hash(layout)
                 self.doubts, self._placed, self.is_stale = [], 0, False
             for position, record in enumerate(self.held[self._placed :], self._placed):
-                self._place(record, self._messages.pop(position, None) or self._reread(record), sink, self.doubts)
+                message = self._messages.pop(position) if position in self._messages else self._reread(record)
+                self._place(record, message, sink, self.doubts)
             self._placed = len(self.held)
         self._messages = {}
         if len(self._vote.tallies) > _MAX_KEPT_TALLIES:

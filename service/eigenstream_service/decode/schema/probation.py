@@ -18,7 +18,8 @@ _SIGHTINGS = 3  # twice could be one record that was sent again
 _STRICT_SIGHTINGS, _WINDOW = 8, 512
 _SAMPLE = 256
 
-# A scope with this many names waiting is a map. Its candidates are then dropped after each _MAP_MESSAGES.
+# With this many names waiting, only the commonest are kept. If few ever passed, the scope is a map, whose candidates
+# are all dropped after each _MAP_MESSAGES.
 _MAX_CANDIDATES, _MAP_MESSAGES = 8192, 64
 
 # Once a scope has gained _CROWDED columns, a name must also last half as long as it has been gaining them.
@@ -53,12 +54,15 @@ class Scope:
     def observe(self, names: list[str], words: Container[str], offset: int) -> list[str]:
         """Count one message's names, and give those that have now recurred enough."""
         self.messages += 1
-        self.is_map |= len(self.candidates) > _MAX_CANDIDATES
-        if len(self.candidates) > _MAX_CANDIDATES or (self.is_map and self.messages % _MAP_MESSAGES == 0):
+        if len(self.candidates) > _MAX_CANDIDATES:
+            self.is_map |= self.gained < _CROWDED
+            ranked = sorted(self.candidates.items(), key=lambda item: -item[1].sightings)
+            self.candidates = dict(ranked[: _MAX_CANDIDATES // 4])
+        if self.is_map and self.messages % _MAP_MESSAGES == 0:
             self.candidates = {}
         is_flood = len(names) > _SAMPLE
         is_strict = self.is_map or is_flood
-        age = min((offset - self.since) // 2, _LONGEST_WAIT) if self.gained >= _CROWDED and not is_strict else 0
+        age = min((offset - self.since) // 2, _LONGEST_WAIT) if self.gained >= _CROWDED and not is_flood else 0
         proven = []
         for name in names[:_SAMPLE]:
             candidate = self.candidates.get(name)
