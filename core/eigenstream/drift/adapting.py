@@ -94,15 +94,17 @@ def absorb(baselines: Baselines, slot: int, strictness: float) -> None:
 def forget_spoilt(baselines: Baselines, columns: NDArray[np.intp], markers: NDArray[Any], watched: Flags) -> None:
     """Restart the baselines of `columns` that have learnt from what has now turned out to be no measurement.
 
-    An older baseline has clipped its markers, and is kept: it may be about to show a change.
+    An older baseline is kept if the marker lies among its values: the feature has then changed, and is about to say so.
     """
     centre, inverse_unit, reach, rows = (
         baselines.features[name][:, columns // LANES, columns % LANES]
         for name in ("centre", "inverse_unit", "reach", "rows")
     )
-    near = np.abs(markers[columns] - centre) * inverse_unit < 2 * reach + limits.CLIP
-    slots, places = np.nonzero((near & (rows <= limits.LEAST_MEMORY)) | ~watched[columns])
+    distance = np.abs(markers[columns] - centre) * inverse_unit
+    learnt = (distance < 2 * reach + limits.CLIP) & ((distance > limits.CLIP) | (rows <= limits.LEAST_MEMORY))
+    slots, places = np.nonzero(learnt | ~watched[columns])
     baselines.restart_features(slots, columns[places])
+    baselines.restart_statistic(np.arange(len(centre))[:, None], columns, at.MISSING)
 
 
 def _restart_rest(baselines: Baselines, slot: int) -> None:

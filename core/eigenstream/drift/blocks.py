@@ -53,7 +53,8 @@ def _observe(f: Any, c: Any, arrived: Any, presence: Any, statistic: int, temper
     else:
         # Slow features agree by chance until the baseline has seen each of them turn many times.
         value, variance, doubt = f.relation / f.related + 0 * each, 0.3, unproven(f)
-        size = limits.RELATION_STRIDE * where(learning.is_spiky(f) | (f.varies < 1), limits.LEVEL_CLIP, 2)
+        # A few records of each block say nothing of whether spikes still come together.
+        value, size = where(learning.is_spiky(f), np.nan, value), single(2 * limits.RELATION_STRIDE)
     noise = variance * f.varies * grain * (statistic != at.RELATION)
     wander = variance * maximum(slow * slow * slow, f.swing) * doubt
     # The centre that z is measured from may be three standard errors off.
@@ -128,7 +129,7 @@ def close_block(
         calm = (own[1] < limits.SUSPECT) & (f.far < 1) & (age == 0)
         learning.file_histograms(features[index], calm, learns or mode == CALIBRATING)
         if learns:
-            learning.learn(f, calm, fade)
+            learning.learn(f, tile(cusums[first + at.LEVEL]), tile(cusums[first + at.SPREAD]), calm, fade)
             learning.derive_limits(features[index], strictness, temper)
         learning.start_block(f, calm, learns)
         width += count(f.stage >= SETTLED)

@@ -1,6 +1,6 @@
 """Which columns are watched, where each is in the records, and which of their values mean "no reading"."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ ROLE_RECORDS = 512
 _KEPT_VALUES, _FEWEST_RECORDS = 1 << 16, 32
 UNWATCHED_ROLES = ("time", "id", "counter")
 """A label is no feature for the ranking, but a change in its rate is drift."""
+_UNSCREENED = SummaryConfig(spike_limit=0)
 
 
 class Columns:
@@ -83,30 +84,37 @@ class Columns:
     def screen(self, values: Floats) -> NDArray[np.intp]:
         """Judge the columns by `values` (n, m). Gives those that have a new marker or are no longer watched."""
         counts = np.count_nonzero(values == values, axis=0)
-        columns = np.flatnonzero((counts > 0) & (self.field("sparse") == 0))
-        if not len(columns):
-            return columns
-        screen = Screen(self._config, len(columns))
-        screen.fold(values.take(columns, axis=1))
-        markers, watched = self.field("marker"), self.field("watched") > 0
-        changed = np.zeros(len(self.names), np.bool_)
-        for index, marker in screen.markers.items():
-            changed[columns[index]], markers[columns[index]] = markers[columns[index]] != marker.value, marker.value
-
-        has_role = np.zeros(len(self.names), np.bool_)
-        has_role[self._with_roles(screen, columns)] = True
-        has_role &= ~self.settled
-        enough = np.zeros(len(self.names), np.bool_)
-        enough[columns] = (counts[columns] >= 0.75 * self.length) & (len(values) >= self.length)
-        changed |= has_role & watched
-        self.settled |= enough & ~has_role
-        for column in np.flatnonzero(~watched & self.settled):
+        judged = (counts > 0) & (self.field("sparse") == 0)
+        marked = self._find_markers(values, judged)
+        has_role = self._find_roles(values, np.flatnonzero(judged & ~self.settled))
+        watched = self.field("watched") > 0
+        changed = marked | (has_role & watched)
+        settling = judged & ~has_role & (counts >= 0.75 * self.length) & (len(values) >= self.length)
+        for column in np.flatnonzero(settling & ~watched):
             watched[column] = not self._skipped(self.names[column])
+        self.settled |= settling
         self.set_field("watched", watched & ~has_role)
-        self.set_field("marker", markers)
         return np.flatnonzero(changed)
 
-    def _with_roles(self, screen: Screen, columns: NDArray[np.intp]) -> Sequence[int]:
-        names = [self.names[column] for column in columns.tolist()]
-        roles = screen.roles(names).items() if not self.settled[columns].all() else ()
-        return [columns[i] for i, role in roles if role.role in UNWATCHED_ROLES and not self._pinned(names[i])]
+    def _find_markers(self, values: Floats, judged: Flags) -> Flags:
+        """Set the markers, and give the columns that have a new one. One that has come only once is just an outlier."""
+        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+        repeated = (np.count_nonzero(values == low, axis=0) > 1) | (np.count_nonzero(values == high, axis=0) > 1)
+        columns, markers = np.flatnonzero(judged & repeated & (low < high)), self.field("marker")
+        changed = np.zeros(len(markers), np.bool_)
+        for index, marker in _screened(self._config, values, columns).markers.items() if len(columns) else ():
+            changed[columns[index]], markers[columns[index]] = markers[columns[index]] != marker.value, marker.value
+        self.set_field("marker", markers)
+        return changed
+
+    def _find_roles(self, values: Floats, columns: NDArray[np.intp]) -> Flags:
+        names, has_role = [self.names[column] for column in columns.tolist()], np.zeros(len(self.names), np.bool_)
+        for index, role in _screened(_UNSCREENED, values, columns).roles(names).items() if names else ():
+            has_role[columns[index]] = role.role in UNWATCHED_ROLES and not self._pinned(names[index])
+        return has_role
+
+
+def _screened(config: SummaryConfig, values: Floats, columns: NDArray[np.intp]) -> Screen:
+    screen = Screen(config, len(columns))
+    screen.fold(values.take(columns, axis=1))
+    return screen

@@ -129,7 +129,8 @@ FIT, SUDDEN, GRADUAL, REVIEW, RECOVERED, LASTED, OVERDUE, RESUMED = (1 << bit fo
 def zeros(shape: int | tuple[int, ...], kind: DTypeLike) -> State:
     """As numpy.zeros, but starting on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape)) * np.dtype(kind).itemsize
-    memory = (paged_zeros if size > 1 << 20 else np.zeros)((size + 64,), np.uint8)
+    # The allocator keeps what is freed up to 32 MB. Above that, NumPy's large pages make a fleet faster.
+    memory = (paged_zeros if 1 << 20 < size < 32 << 20 else np.zeros)((size + 64,), np.uint8)
     skip = -memory.ctypes.data % 64
     return memory[skip : skip + size].view(kind).reshape(shape)
 

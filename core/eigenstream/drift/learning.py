@@ -70,8 +70,11 @@ def derive_limits(record: Any, strictness: float, temper: int) -> None:
 
 
 @kernel(**INNER)
-def learn(f: Any, calm: Any, fade: float) -> None:
-    """Fold the block into the baseline of each calm feature, and restate in the new unit what was in the old."""
+def learn(f: Any, level: Any, spread: Any, calm: Any, fade: float) -> None:
+    """Fold the block into the baseline of each calm feature, and restate in the new unit what was in the old.
+
+    `level` and `spread` are the CUSUM tiles of those statistics.
+    """
     stage, values, young = f.stage, f.collected, f.stage < SETTLED
     learns = calm & (values >= where(young, LEAST_VALUES, 1))
     rows = minimum(where(young, 0, weight_kept(f.rows, fade, limits.LEAST_MEMORY)) + values, limits.MEMORY)
@@ -105,6 +108,10 @@ def learn(f: Any, calm: Any, fade: float) -> None:
         unit = where(varies, unit, single(minimum(maximum(constant, 1e-30), 1e30)))
     ratio = where(learns, 1 / unit, 1)
 
+    # A spiky feature's statistics are mostly clipped values, which do not move with the unit.
+    follows = ages & varies & (f.varies > 0) & ~is_spiky(f)
+    level.mean = where(follows, (level.mean - shift) * ratio, level.mean)
+    spread.mean = where(follows, spread.mean * ratio, spread.mean)
     f.centre, f.inverse_unit = centre, f.inverse_unit * ratio
     f.average = where(learns & young, 0, flushed((f.average - shift) * ratio))
     f.reach, f.peak, f.mean = reach * ratio, peak * ratio, (mean - shift) * ratio

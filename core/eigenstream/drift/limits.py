@@ -39,10 +39,10 @@ VECTOR_LIMIT = 1.6
 ODD_RECORDS = 3
 """One odd record is an outlier, so this many in a row must be odd. In a restless series incidents are as short as one
 record, and one in which several features are odd is enough."""
-THOROUGH_VALUES = 1 << 22
+THOROUGH_VALUES, THOROUGH_FLEET_VALUES = 1 << 22, 1 << 24
 THINNING = 8
-"""After `THOROUGH_VALUES` values a series that is not restless gets the vector test on one record in this many, and on
-each after an odd one. It is the only test whose cost is more than a few operations a value."""
+"""After that many values of its own or of all series, one that is not restless gets the vector test on one record in
+this many, and on each after an odd one. It is the only test whose cost is more than a few operations a value."""
 
 # The block tests: a CUSUM on each statistic of a block.
 EVIDENCE = 17.0

@@ -8,12 +8,13 @@ They are named arrays in the envelope that `eigenstream.encoding` draws, of kind
     precision...         the model of `Relations`
     sample, settled, latest
 
-All but the first and last lines are packed: many of their 64-bit words are zero, so a bitmap marks those that are
-not. A change to `layout` is therefore a new version.
+All but the first and last lines are the bytes of NumPy records, each compressed as one Zstandard frame. A change to
+`layout` is therefore a new version.
 """
 
 from typing import Any
 
+import cramjam
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ def to_bytes(detector: Detector, reference: str | None = None) -> bytes:
     )
     fields: dict[str, Any] = {"head": encoding.nested(msgspec.msgpack.encode(head))}
     for name, array in _records(detector).items():
-        fields[f"{name}.filled"], fields[name] = _packed(array)
+        fields[name] = _compressed(array)
     fields |= {"sample": sample[: detector.stream["sampled"]], "settled": columns.settled, "latest": columns.latest}
     return encoding.encode("drift", fields, VERSION)
 
@@ -73,7 +74,7 @@ def from_bytes(data: bytes | memoryview, options: Options) -> tuple[Detector, st
     detector.start(head.keys)
     chosen = {name: detector.stream[name] for name in ("strictness", "half_life")}
     for name, array in _records(detector).items():
-        _unpack(fields[f"{name}.filled"], fields[name], array)
+        _fill(array, fields.shaped(name, None))
     for name, value in chosen.items():
         detector.stream[name] = value
 
@@ -99,20 +100,14 @@ def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     return array.reshape(-1).view(np.uint8)
 
 
-def _pieces(array: NDArray[Any]) -> NDArray[np.uint64]:
-    return _as_bytes(array).view(np.uint64)
+def _compressed(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.frombuffer(cramjam.zstd.compress(_as_bytes(array), level=1), np.uint8)
 
 
-def _packed(array: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    filled = _pieces(array) != 0
-    return np.packbits(filled), _pieces(array)[filled].view(np.uint8)
-
-
-def _unpack(bitmap: NDArray[np.uint8], content: NDArray[np.uint8], array: NDArray[Any]) -> None:
-    pieces = _pieces(array)
-    filled = np.unpackbits(bitmap, count=len(pieces)).view(np.bool_)
-    if len(bitmap) != -(-len(pieces) // 8) or 8 * np.count_nonzero(filled) != len(content):
+def _fill(array: NDArray[Any], compressed: NDArray[np.uint8]) -> None:
+    try:
+        filled = cramjam.zstd.decompress_into(compressed, _as_bytes(array)) if array.size else 0
+    except cramjam.DecompressionError:
+        filled = -1
+    if filled != array.nbytes:
         raise ValueError("the saved drift state does not match its own size")
-    # Zeros that are left alone take no memory.
-    pieces[(pieces != 0) & ~filled] = 0
-    pieces[filled] = content.view(np.uint64)

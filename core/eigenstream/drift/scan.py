@@ -11,7 +11,34 @@ from eigenstream.drift.blocks import close_block
 from eigenstream.drift.cusum import clip
 from eigenstream.drift.layout import BLOCK, CALIBRATING, LANES, LARGEST_Z, MARKS, OWN_PAST, TRACE_LENGTH
 from eigenstream.drift.learning import slowness
-from eigenstream.drift.vectors import count, gather, load, load_some, maximum, minimum, single, store, tile, where
+from eigenstream.drift.vectors import (
+    count,
+    gather,
+    load,
+    load_some,
+    maximum,
+    minimum,
+    prefetch,
+    single,
+    store,
+    tile,
+    where,
+)
+
+
+_CACHED_TILES = 256
+"""More tiles than this, over all series, do not stay in the processor's cache."""
+_HOT_BYTES = int(at.FEATURE.fields["rows"][1])  # type: ignore[index]
+
+
+@kernel(**INNER)
+def _fetch(s: Any, features: Any) -> None:
+    """Start to load the state that the next record will need."""
+    for offset in range(0, 256, 64):
+        prefetch(s, offset)
+    for index in range(min(len(features), 4)):
+        for offset in range(0, _HOT_BYTES, 64):
+            prefetch(features[index], offset)
 
 
 @kernel(**INNER)
@@ -180,6 +207,8 @@ def scan(records: Any, start: int, state: Any, columns: Any, model: Any, scratch
     for i in range(start, len(values)):
         slot, time = np.uint64(slots[i]), times[i]
         s, own = series[slot], features[slot]
+        if len(series) > 1 and features.size > _CACHED_TILES and i + 1 < len(values):
+            _fetch(series[slots[i + 1]], features[slots[i + 1]])
         events = at.RESUMED if s.silent else 0
         stretch = _trace(stream, offsets[i])
         _note_turn(stream, s, offsets[i], time)
@@ -193,7 +222,8 @@ def scan(records: Any, start: int, state: Any, columns: Any, model: Any, scratch
             counts[slot, field, lanes[i, field]] += 1
         if s.rows % limits.RELATION_STRIDE == 0:
             _relate(own, row, levels, model[2], model[3])
-        thorough = s.values < limits.THOROUGH_VALUES or s.temper == at.RESTLESS
+        young = s.values < limits.THOROUGH_VALUES and stream.turn * s.width < limits.THOROUGH_FLEET_VALUES
+        thorough = young or s.temper == at.RESTLESS
         due = thorough or s.rows % limits.THINNING == 0 or s.streak > 0
         stream.odd = s.width > 0 and due and _test_vector(stream, s, own, row, vector, model)
 

@@ -217,6 +217,17 @@ def _gather(_: Any, array: Any, places: Any, start: Any) -> Any:
     return _SINGLES(array, places, types.intp), emit
 
 
+def _prefetch(_: Any, record: Any, offset: Any) -> Any:
+    """Ask for the cache line at `offset` bytes into a record."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
+        address = builder.gep(builder.bitcast(values[0], cgutils.voidptr_t), [values[1]])
+        write, nearest, not_code = _INT(1), _INT(3), _INT(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, write, nearest, not_code)
+
+    return types.void(record, types.intp), emit
+
+
 def _where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """As numpy.where."""
     kind = (
@@ -261,6 +272,7 @@ def _count(builder: Any, mask: Any) -> Any:
 tile, load, load_some, store, gather, where = map(
     extending.intrinsic, (_tile, _load, _load_some, _store, _gather, _where)
 )
+prefetch = extending.intrinsic(_prefetch)
 minimum, maximum = _extreme("<"), _extreme(">")
 """Where the first argument is NaN, they give the second."""
 single = _function(lambda _, value: value, _SINGLES, _SINGLES)

@@ -32,15 +32,15 @@ class Change(Message):
     kind: Kind
     """What changed, which also says what `before` and `after` hold. `level`, `distribution`: the mean. `spread`: the
     standard deviation. `category`: the share of records that hold `value`. `stuck`: the mean, then the value that
-    repeats. `missing`: the share of records with no value. `relation`: the mean that the other features predict, then
-    the actual one. `silent`: the usual seconds between records, then the seconds without one. `joint`: the distance of
-    a window's mean from the baseline's."""
+    repeats. `missing`: the share of records with no value. `relation`: the mean distance from what related features
+    predict. `silent`: the usual seconds between records, then the seconds without one. `joint`: the root mean
+    square, over all features, of how many standard deviations a block's mean lies from the baseline's."""
     before: float | None
     """The measure in the baseline."""
     after: float | None
     """The measure during the episode."""
     score: float = Field(ge=0)
-    """The worst ratio to its limit."""
+    """1, plus the size of the change in standard deviations."""
     value: str | None = None
     """For `category`, the value whose share changed most."""
     histogram: Histogram | None = None
@@ -73,7 +73,7 @@ class Episode(Message):
     last_offsets: dict[str, int]
     """Per partition, the offset of its last record so far."""
     score: float = Field(ge=0)
-    """The worst ratio to a limit so far."""
+    """The worst score that any of its changes has had so far."""
     features: list[str]
     """Every feature held responsible, worst first; at most 100."""
     changes: list[Change]
@@ -86,14 +86,14 @@ class Drift(Message):
     alarm: bool
     """Whether an episode is open."""
     score: float = Field(ge=0)
-    """The worst ratio to a limit; above 1 is over the limit."""
+    """Below 1, how near the nearest test is to its limit. In an alarm, the worst open episode's score."""
     features: list[str]
     """The features responsible, worst first."""
     records: int = Field(ge=0)
-    """How many of the latest records were compared."""
+    """How many of the latest records were compared: a block of 32, or all since the alarm."""
     open_episodes: int = Field(default=0, ge=0)
     """How many episodes are open."""
     scores: dict[str, float] = Field(default_factory=dict)
-    """Each feature's ratio to its limit, worst first; at most 100."""
+    """Each feature's score, worst first; at most 100."""
     histograms: dict[str, Histogram] = Field(default_factory=dict)
     """The values of the features in `scores`. Under --by, those of the series in which the feature scores worst."""
