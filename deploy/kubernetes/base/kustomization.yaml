@@ -9,7 +9,7 @@ resources:
 images:
   - name: eigenstream
     newName: eigenstream
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 # Any setting goes here, as its variable. A change rolls the pods.
 configMapGenerator:
