@@ -4,7 +4,8 @@
 
 The parts are servers, plant, adult, independent, news, fleet, steady, peers and speed.
 DATA is as for quality.py, with servers/*.npz (InterFusion's ASD and SMD), adult.csv.gz, turbofan.txt.gz (C-MAPSS FD001)
-and news-embeddings.npz. `peers` and `speed` need the packages river and evidently. Everything is seeded.
+and news-embeddings.npz. `peers` and `speed` need the packages river, evidently and pandas<3.
+Everything is seeded.
 """
 
 import argparse

@@ -89,16 +89,16 @@ class Baselines(NamedTuple):
     def feature(self, name: str, slot: int) -> NDArray[np.float64]:
         """(..., m), a copy of one field of a series' features."""
         field = np.moveaxis(self.features[name][slot], 0, -2)
-        return field.reshape(*field.shape[:-2], -1).astype(np.float64)
+        return np.array(field.reshape(*field.shape[:-2], -1), np.float64)
 
     def statistic(self, name: str, slot: int) -> NDArray[np.float64]:
         """(STATISTICS, m), a copy of one field of the CUSUMs of a series' features."""
         field = self.cusums[name][slot].reshape(-1, STATISTICS, LANES)
-        return field.transpose(1, 0, 2).reshape(STATISTICS, -1).astype(np.float64)
+        return np.array(field.transpose(1, 0, 2).reshape(STATISTICS, -1), np.float64)
 
     def share(self, name: str, slot: int) -> NDArray[np.float64]:
         """(fields, CATEGORY_LANES), a copy of one field of the CUSUMs of a series' categories."""
-        return self.shares[name][slot].reshape(-1, CATEGORY_LANES).astype(np.float64)
+        return np.array(self.shares[name][slot].reshape(-1, CATEGORY_LANES), np.float64)
 
     def set_moments(self, slot: int, moments: Moments, strictness: float) -> None:
         """Give a series' features a baseline that was worked out elsewhere."""

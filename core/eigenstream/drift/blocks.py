@@ -54,7 +54,7 @@ def _observe(f: Any, c: Any, arrived: Any, presence: Any, statistic: int, temper
         # Slow features agree by chance until the baseline has seen each of them turn many times.
         value, variance, doubt = f.relation / f.related + 0 * each, 0.3, unproven(f)
         # A few records of each block say nothing of whether spikes still come together.
-        value, size = where(learning.is_spiky(f), np.nan, value), single(2 * limits.RELATION_STRIDE)
+        value, size = where(learning.is_spiky(f), np.nan, value), single(limits.RELATION_STRIDE)
     noise = variance * f.varies * grain * (statistic != at.RELATION)
     wander = variance * maximum(slow * slow * slow, f.swing) * doubt
     # The centre that z is measured from may be three standard errors off.

@@ -80,7 +80,8 @@ class Evidence:
     def onset(self) -> Place:
         """Where the change that has just raised an alarm began."""
         series, slot = self._series, self._slot
-        ages = [1.0, float(series["streak"]), *self._feature("far_age")[self.far]]
+        # The running average has forgotten what came more than a block ago, however long it has leant that way.
+        ages = [1.0, float(series["streak"]), *np.minimum(self._feature("far_age")[self.far], BLOCK)]
         for cusums in (self._baselines.cusums[slot], self._baselines.shares[slot], self._baselines.joints[slot]):
             if (alarmed := cusums["alarmed"] > 0).any():
                 ages.append(BLOCK * float(np.median(_run_length(cusums)[alarmed])))
@@ -96,7 +97,7 @@ class Evidence:
         sizes = np.minimum(self.sizes.max(axis=0), 1.0)
         columns = np.flatnonzero(self._feature("rows") > 0)
         columns = columns[np.argsort(-sizes[columns], kind="stable")[:MAX_CHANGES]]
-        found = {self._names[column]: float(sizes[column]) for column in columns}
+        found = {self._names[column]: float(sizes[column]) for column in columns.tolist()}
         shares = np.abs(self._baselines.share("evidence", self._slot)).max(axis=1, initial=0.0)
         watched = self._baselines.share("count", self._slot)[:, at.ABSENT] > 0
         found |= {name: float(size) for name, size, on in zip(self._categories, shares, watched, strict=True) if on}

@@ -116,7 +116,8 @@ def learn(f: Any, level: Any, spread: Any, calm: Any, fade: float) -> None:
     f.average = where(learns & young, 0, flushed((f.average - shift) * ratio))
     f.reach, f.peak, f.mean = reach * ratio, peak * ratio, (mean - shift) * ratio
     f.varies = where(learns, varies, f.varies)
-    f.jitter = where(learns, where(varies, jitter * ratio * ratio, 0), f.jitter)
+    # As a share of the variance, so that a unit which has been held up does not make a flag seem slow.
+    f.jitter = where(learns, where(varies, jitter / variance, 0), f.jitter)
     f.variance = where(learns, where(varies, full * ratio * ratio, 0), f.variance)
     f.swing = flushed(f.swing * where(learns, decay, 1))
     f.rows = where(learns, rows, f.rows)

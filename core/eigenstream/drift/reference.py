@@ -212,7 +212,7 @@ class _Kept:
 
 def _thinned(rows: Indices) -> Indices:
     """No more rows than a baseline weighs, in runs from all over the table."""
-    return rows[np.arange(len(rows)) // _RUN % -(-len(rows) // limits.MEMORY) == 0]
+    return rows.compress(np.arange(len(rows)) // _RUN % -(-len(rows) // limits.MEMORY) == 0)
 
 
 def _moments(values: Floats) -> Moments:
@@ -241,8 +241,8 @@ def _own_moments(groups: list[Floats]) -> list[Moments]:
     own = [_moments(values) for values in groups]
     if not own:
         return []
-    spreads = np.ma.masked_array([each.sd for each in own], [each.sd == 0 for each in own])
-    usual = np.ma.median(spreads, axis=0).filled(0.0)
+    spreads = np.array([each.sd for each in own])
+    usual = np.nanmedian(np.where((spreads == 0) & spreads.any(axis=0), np.nan, spreads), axis=0)
 
     def spread(each: Moments) -> Floats:
         # Four standard errors of the logarithm of a standard deviation.

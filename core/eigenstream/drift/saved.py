@@ -101,12 +101,12 @@ def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _compressed(array: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.frombuffer(cramjam.zstd.compress(_as_bytes(array), level=1), np.uint8)
+    return encoding.nested(bytes(cramjam.zstd.compress(_as_bytes(array).data, level=1)))
 
 
 def _fill(array: NDArray[Any], compressed: NDArray[np.uint8]) -> None:
     try:
-        filled = cramjam.zstd.decompress_into(compressed, _as_bytes(array)) if array.size else 0
+        filled = cramjam.zstd.decompress_into(compressed.data, _as_bytes(array).data) if array.size else 0
     except cramjam.DecompressionError:
         filled = -1
     if filled != array.nbytes:

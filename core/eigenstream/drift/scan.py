@@ -25,7 +25,6 @@ from eigenstream.drift.vectors import (
     where,
 )
 
-
 _CACHED_TILES = 256
 """More tiles than this, over all series, do not stay in the processor's cache."""
 _HOT_BYTES = int(at.FEATURE.fields["rows"][1])  # type: ignore[index]

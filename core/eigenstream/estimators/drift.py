@@ -75,6 +75,8 @@ class DriftMonitor(Estimator):
     [(1001, 1004, 'level')]
     """
 
+    _detector: Detector
+
     def __init__(
         self,
         sketch_size: int | None = None,
@@ -203,7 +205,7 @@ class DriftMonitor(Estimator):
             if weights is not None:
                 values, rows = values[weights[rows] > 0], rows[weights[rows] > 0]
             texts = {name: Texts(codes[rows], vocabulary) for name, (codes, vocabulary) in categories.items()}
-            moments = rows + (before + 1.0) if times is None else times[rows]
+            moments = np.asarray(rows + before + 1, np.float64) if times is None else times[rows]
             yield Records(self._number_names, values, rows + before, moments, texts)
 
     def _report(self, found: int, records: int) -> DriftReport:

@@ -206,6 +206,10 @@ def test_a_steady_stream_has_no_episode(rng, name):
     assert episodes(STEADY[name](rng, X)) == []
 
 
+def test_rare_flags_stay_quiet_for_a_million_records(rng):
+    assert episodes((rng.random((1_000_000, 8), np.float32) < np.geomspace(1e-4, 0.1, 8)).astype(np.float32)) == []
+
+
 @pytest.mark.parametrize("scale", [1e-100, 1e100])
 def test_the_unit_makes_no_difference(rng, scale):
     X = rng.normal(size=(3000, 4))

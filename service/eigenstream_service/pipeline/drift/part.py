@@ -116,7 +116,7 @@ class DriftPart(Part[Detector | None]):
         if self._detector is None:
             return None
         detector = memoryview(saved.to_bytes(self._detector, self._digest)) if self._detector.keys else None
-        inherited, waiting = self._inherited and self._inherited.data, list(map(save_rows, self._waiting))
+        inherited, waiting = self._inherited.data if self._inherited else None, list(map(save_rows, self._waiting))
         return msgspec.msgpack.encode(_Saved(detector, inherited, waiting))
 
     def restore(self, data: bytes, version: int) -> None:
@@ -159,5 +159,5 @@ def _records(settings: PipelineSettings, rows: Rows) -> Records:
         for name, tag in rows.tags.items()
         if name not in naming and not name.startswith("@")
     }
-    membership = series and Membership(series.slots, series.first, series.keys)
+    membership = Membership(series.slots, series.first, series.keys) if series else None
     return Records(rows.names, rows.values, rows.offsets, rows.times, categories, membership, rows.sparse)
