@@ -13,7 +13,7 @@ from eigenstream_service.messages.importance import ImportanceResult, Marker, Re
 from eigenstream_service.pipeline.merged import MergedStream
 
 _DIGITS = 9  # So that an exact copy's r2 is 1, whatever the rounding on the way.
-_DECODED_ROLES = ("category", "time", "series", "metric")  # The decoder's other roles all mean "ignored".
+_DECODED_ROLES = ("category", "time", "counter", "series", "metric")  # A partition's other roles all mean "ignored".
 
 
 class ImportanceAnalysis(Analysis[ImportanceResult]):

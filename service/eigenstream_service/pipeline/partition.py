@@ -109,17 +109,18 @@ class Partition:
         """
         held: Sequence[Rows] = ()
         views: dict[type[Stage[Any]], Any] = {}
-        ignored = dict(self.decoder.ignored)
+        ignored, roles = dict(self.decoder.ignored), dict(self.decoder.roles)
         for step in self._steps:
             views[type(step)] = step.view(held)
-            ignored |= step.ignored(views[type(step)])
+            for name, (role, reason) in step.ignored(views[type(step)]).items():
+                roles[name], ignored[name] = role, reason
             held = [rows for rows in step.held(held) if len(rows)]
         if last:
             self._fold_parts(held)
         views |= {type(part): part.view(() if last else held) for part in self._parts}
         undecided = Counter(rejection.reason.value for rejection in self.decoder.undecided())
         progress = replace(self.progress, dead_letters=self.progress.dead_letters + undecided)
-        return PartitionView(progress, ignored, views, self.decoder.roles)
+        return PartitionView(progress, ignored, views, roles)
 
     def sections(self) -> dict[str, Section]:
         """The saved state of the decoder and of each stage that has any."""

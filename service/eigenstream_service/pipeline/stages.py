@@ -65,8 +65,8 @@ class Step(Stage[View]):
     def held(self, upstream: Sequence[Rows]) -> Sequence[Rows]:
         """What it would still give if the stream ended after the rows `upstream`. This changes nothing."""
 
-    def ignored(self, view: View) -> Mapping[str, str]:
-        """The columns that it takes out of the rows, each with the reason."""
+    def ignored(self, view: View) -> Mapping[str, tuple[str, str]]:
+        """The columns that it takes out of the rows, each with its role and the reason."""
         return {}
 
 

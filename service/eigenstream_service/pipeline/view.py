@@ -31,9 +31,9 @@ class PartitionView:
     """A partition at one offset. It is good until the partition next takes records.
 
     Attributes:
-        ignored: The fields that the decoder gave no column, each with the reason.
+        ignored: The fields that have no column, each with the reason.
         stages: Each stage's own view.
-        roles: What the decoder takes each of the fields that it ignores for, such as "category".
+        roles: What each of the ignored fields is, such as "category".
     """
 
     progress: Progress

@@ -27,6 +27,7 @@ from eigenstream_service.settings.pipeline import PipelineSettings
 
 Kind = Literal["gauge", "counter", "time", "sequence"]
 LEFT_OUT = {"time": "a clock: it moves forward in each series", "sequence": "counts the records of each series"}
+ROLES = {LEFT_OUT["time"]: "time", LEFT_OUT["sequence"]: "counter"}
 
 _FIRST_LOOK = 64  # Rows. Each later look is at twice as many.
 _MOST_CELLS = 1 << 21

@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenstream.encoding import decode, encode
 from eigenstream.series.carry import Carry
-from eigenstream_service.pipeline.series.counters import LEFT_OUT, Counters, SavedCounters
+from eigenstream_service.pipeline.series.counters import LEFT_OUT, ROLES, Counters, SavedCounters
 from eigenstream_service.pipeline.series.join import Joiner, SavedJoin
 from eigenstream_service.pipeline.series.keys import POOLED, SERIES, KeyReader
 from eigenstream_service.pipeline.series.table import SavedTable, SeriesTable
@@ -79,8 +79,8 @@ class SeriesStep(Step[SeriesView | None]):
             metrics=columns.names,
         )
 
-    def ignored(self, view: SeriesView | None) -> Mapping[str, str]:
-        return view.ignored if view else {}
+    def ignored(self, view: SeriesView | None) -> Mapping[str, tuple[str, str]]:
+        return {name: (ROLES.get(why, "excluded"), why) for name, why in view.ignored.items()} if view else {}
 
     def to_bytes(self) -> bytes | None:
         return msgspec.msgpack.encode(self._saved()) if self._active else None
