@@ -88,7 +88,7 @@ class Baselines(NamedTuple):
 
     def feature(self, name: str, slot: int) -> NDArray[np.float64]:
         """(..., m), a copy of one field of a series' features."""
-        field = np.moveaxis(self.features[name][slot], 0, -2)
+        field = self.features[name][slot].swapaxes(0, -2)
         return np.array(field.reshape(*field.shape[:-2], -1), np.float64)
 
     def statistic(self, name: str, slot: int) -> NDArray[np.float64]:
@@ -127,6 +127,8 @@ class Baselines(NamedTuple):
 
     def restart_features(self, slots: NDArray[np.intp] | int, columns: NDArray[np.intp]) -> None:
         """Forget all about some features of some series. The two are broadcast against each other."""
+        if not len(columns):
+            return
         blank = self.blank(1, 1, 0).features[0, 0]
         for name in at.FEATURE.names or ():
             self.features[name][slots, columns // LANES, ..., columns % LANES] = blank[name][..., 0]

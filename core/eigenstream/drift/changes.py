@@ -258,6 +258,8 @@ def _loose(
     relations: Relations, broken: NDArray[np.bool_], sizes: Floats, growth: Floats, suspect: NDArray[np.bool_]
 ) -> list[int]:
     """The fewest columns to blame for the broken relations, each of which is a column and its partners."""
+    if not broken.any():
+        return []
     members = np.vstack(
         [np.arange(len(broken)), np.where(relations.slopes != 0, relations.partners, np.arange(len(broken)))]
     )

@@ -81,11 +81,14 @@ class Columns:
         """Keep as many records as suits `width` columns that have values."""
         self.length = min(max(_KEPT_VALUES // max(width, 1), _FEWEST_RECORDS), ROLE_RECORDS)
 
-    def screen(self, values: Floats) -> NDArray[np.intp]:
-        """Judge the columns by `values` (n, m). Gives those that have a new marker or are no longer watched."""
+    def screen(self, values: Floats, suspects: Flags | bool = True) -> NDArray[np.intp]:
+        """Judge the columns by `values` (n, m). Gives those that have a new marker or are no longer watched.
+
+        Only the `suspects` are searched for markers.
+        """
         counts = np.count_nonzero(values == values, axis=0)
         judged = (counts > 0) & (self.field("sparse") == 0)
-        marked = self._find_markers(values, judged)
+        marked = self._find_markers(values, np.flatnonzero(judged & suspects))
         has_role = self._find_roles(values, np.flatnonzero(judged & ~self.settled))
         watched = self.field("watched") > 0
         changed = marked | (has_role & watched)
@@ -96,11 +99,12 @@ class Columns:
         self.set_field("watched", watched & ~has_role)
         return np.flatnonzero(changed)
 
-    def _find_markers(self, values: Floats, judged: Flags) -> Flags:
+    def _find_markers(self, values: Floats, columns: NDArray[np.intp]) -> Flags:
         """Set the markers, and give the columns that have a new one. One that has come only once is just an outlier."""
-        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-        repeated = (np.count_nonzero(values == low, axis=0) > 1) | (np.count_nonzero(values == high, axis=0) > 1)
-        columns, markers = np.flatnonzero(judged & repeated & (low < high)), self.field("marker")
+        some = values.take(columns, axis=1)
+        low, high = np.fmin.reduce(some, axis=0), np.fmax.reduce(some, axis=0)
+        repeated = (np.count_nonzero(some == low, axis=0) > 1) | (np.count_nonzero(some == high, axis=0) > 1)
+        columns, markers = columns[repeated & (low < high)], self.field("marker")
         changed = np.zeros(len(markers), np.bool_)
         for index, marker in _screened(self._config, values, columns).markers.items() if len(columns) else ():
             changed[columns[index]], markers[columns[index]] = markers[columns[index]] != marker.value, marker.value

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from eigenstream.drift import adapting, limits
 from eigenstream.drift import layout as at
+from eigenstream.drift.changes import Evidence
 from eigenstream.drift.episodes import MAX_HISTOGRAMS, Change, Episode, Place, combined
 from eigenstream.drift.layout import BINS, BLOCK
 from eigenstream.drift.scan import next_overdue
@@ -27,7 +28,8 @@ def act(detector: "Detector", events: int, slot: int) -> None:
         _open(detector, slot, now, sudden=bool(events & at.SUDDEN))
     elif events & (at.REVIEW | at.LASTED):
         episode = history.changed[slot]
-        changes = combined(detector.evidence(slot).rescored(episode.changes), _changes(detector, slot))
+        evidence = detector.evidence(slot)
+        changes = combined(evidence.rescored(episode.changes), _changes(detector, slot, evidence))
         _keep(detector, slot, replace(episode, score=max(episode.score, changes[0].score), changes=changes))
     if events & (at.RECOVERED | at.LASTED):
         _end(detector, slot, lasted=bool(events & at.LASTED))
@@ -42,7 +44,7 @@ def _open(detector: "Detector", slot: int, now: Place, sudden: bool) -> None:
     first = detector.evidence(slot).onset()
     if sudden:
         _recall_only_last_record(detector, slot)
-    if _is_explained(detector, sudden) or not (changes := _changes(detector, slot)):
+    if _is_explained(detector, sudden) or not (changes := _changes(detector, slot, detector.evidence(slot))):
         # The alarm may have been for a marker or a counter. If it was not, it comes again.
         detector.baselines.drop_evidence(slot)
     else:
@@ -57,12 +59,12 @@ def _recall_only_last_record(detector: "Detector", slot: int) -> None:
     features["recent_bins"] = (bins[:, None] == np.arange(BINS)[:, None]) * present[:, None]
 
 
-def _changes(detector: "Detector", slot: int) -> list[Change]:
+def _changes(detector: "Detector", slot: int, evidence: Evidence) -> list[Change]:
     series, culprits = detector.baselines.series[slot], []
     if detector.stream["odd"]:
         allowed = np.sqrt(series["usual_score"] * series["score_limit"]) * series["width"]
         culprits = detector.relations.culprits(detector.vector, allowed, MAX_HISTOGRAMS)
-    return detector.evidence(slot).changes(detector.relations, culprits)
+    return evidence.changes(detector.relations, culprits)
 
 
 def _keep(detector: "Detector", slot: int, episode: Episode) -> None:
@@ -105,10 +107,12 @@ def _find_silent(detector: "Detector", now: Place) -> None:
 def _is_explained(detector: "Detector", sudden: bool) -> bool:
     """Whether the latest records show a new counter, or a new marker that could account for a sudden alarm."""
     columns = detector.columns
-    changed = columns.screen(columns.latest)
+    far_out = np.abs(detector.row["z"]).ravel()[: len(columns.names)] > limits.JUMP_LIMIT
+    repeated = np.count_nonzero(columns.latest == columns.latest[-1], axis=0) > 1
+    changed = columns.screen(columns.latest, far_out & repeated & sudden)
     unwatched = changed[columns.field("watched")[changed] == 0]
     detector.baselines.restart_features(np.arange(len(detector.baselines.series))[:, None], unwatched)
-    return bool(len(changed if sudden else unwatched))
+    return bool(len(changed))
 
 
 def _screen(detector: "Detector") -> None:

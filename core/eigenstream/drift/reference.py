@@ -6,8 +6,8 @@ from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
+from eigenstream._compiled.jit import ENTRY, kernel
 from eigenstream.arrays import Floats
 from eigenstream.drift import layout as at
 from eigenstream.drift import limits
@@ -73,7 +73,8 @@ class Reference:
             self._calibrator.baselines.shares["step"][_EVERYONE] = 0
         self._templates, self._blank = self._calibrator.baselines, self._without_series()
         digest = hashlib.sha256(repr((self._calibrator.columns.names, self._categories, list(self._slots))).encode())
-        digest.update(self._values.tobytes() + self._lanes.tobytes())
+        digest.update(self._values.ravel().data)
+        digest.update(self._lanes.tobytes())
         self.digest = digest.hexdigest()
         del self._values, self._lanes, self._calibrator
 
@@ -95,7 +96,8 @@ class Reference:
         every.widen(kept.names)
         every.set_field("sparse", kept.sparse)
         every.screen(kept.values[: 16 * ROLE_RECORDS])
-        values = np.where(kept.values == every.field("marker"), np.nan, kept.values)
+        values = kept.values
+        values[values == every.field("marker")] = np.nan
         enough = np.count_nonzero(values == values, axis=0) >= _LEAST_SERIES_RECORDS
         watched = enough & (every.field("watched") > 0)
         calibrator.categories = Categories(self._categories)
@@ -103,7 +105,7 @@ class Reference:
         for name in ("marker", "sparse"):
             calibrator.columns.set_field(name, every.field(name)[watched])
         calibrator.columns.settled[:] = True
-        return values[:, watched]
+        return values if watched.all() else values.compress(watched, axis=1)
 
     def _calibrate(self, groups: list[tuple[Floats, Indices]]) -> Moments:
         """Learn limits for each group, in the slot of its number. Gives the last one's moments.
@@ -217,23 +219,35 @@ def _thinned(rows: Indices) -> Indices:
 
 def _moments(values: Floats) -> Moments:
     """Of (n, m) values. Each column's highest and lowest are pulled in, so that no one record sets a limit."""
-    present = values == values
-    rows, columns = present.sum(axis=0), np.arange(values.shape[1])
-    ordered = np.sort(values, axis=0)
-    values = np.clip(values, ordered[1], ordered[np.maximum(rows - 2, 1), columns])
-    rows = np.where(rows >= 3, rows, 0)
-    origin = np.nan_to_num(ordered[1])
-    deviations = np.where(present & (rows > 0), values - origin, 0.0)
-    shift = deviations.sum(axis=0) / np.maximum(rows, 1)
-    deviations = (deviations - shift) * present
-    sd = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / np.maximum(rows - 1, 1))
-    z = deviations / np.where(sd > 0, sd, 1.0)
-    if not present.all():
-        z = z[np.maximum.accumulate(present * np.arange(len(z))[:, None], axis=0), columns]
-    weight = limits.AVERAGE_WEIGHT
-    jumps = (z - z[0] - lfilter([0, weight], [1, weight - 1], z - z[0], axis=0)) * present
-    jitter = np.einsum("ij,ij->j", jumps, jumps) / np.maximum(rows, 1)
-    return Moments(rows.astype(np.float64), origin + shift, sd, jitter, np.abs(jumps).max(axis=0))
+    ordered = values.T.copy()
+    ordered.sort(axis=1)
+    rows = np.count_nonzero(ordered == ordered, axis=1)
+    low, high = ordered[:, 1].copy(), ordered[np.arange(len(rows)), np.maximum(rows - 2, 1)]
+    sums = np.zeros((5, len(rows)))
+    sums[-1] = np.nan
+    _add_up(np.ascontiguousarray(values), low, high, sums)
+    rows = np.where(rows >= 3, rows, 0).astype(np.float64)
+    total, squares, jump_squares, reach, _ = np.where(rows > 0, sums, 0.0)
+    shift = total / np.maximum(rows, 1)
+    sd = np.sqrt(np.maximum(squares - shift * total, 0.0) / np.maximum(rows - 1, 1))
+    unit = np.where(sd > 0, sd, 1.0)
+    return Moments(rows, np.nan_to_num(low) + shift, sd, jump_squares / np.maximum(rows, 1) / unit**2, reach / unit)
+
+
+@kernel(**ENTRY)
+def _add_up(values: Floats, low: Floats, high: Floats, sums: Floats) -> None:
+    """Fill `sums` (5, m), measuring from `low`: sums, squares, squared jumps, the largest jump and the average."""
+    for i in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            if values[i, j] == values[i, j]:
+                value = min(max(values[i, j], low[j]), high[j]) - low[j]
+                average = sums[4, j] if sums[4, j] == sums[4, j] else value
+                jump = value - average
+                sums[0, j] += value
+                sums[1, j] += value * value
+                sums[2, j] += jump * jump
+                sums[3, j] = max(sums[3, j], abs(jump))
+                sums[4, j] = average + limits.AVERAGE_WEIGHT * jump
 
 
 def _own_moments(groups: list[Floats]) -> list[Moments]:
