@@ -237,13 +237,15 @@ def _run_length(cusums: at.State) -> Floats:
     run, last = cusums["run"].astype(np.float64), cusums["previous"] - cusums["mean"]
     clear = (last * cusums["run_sum"] > 0) & (last * last > 25 * cusums["variance"])
     lengths: Floats = np.where(
-        clear, np.clip(cusums["run_sum"] / np.where(clear, last, 1), np.maximum(run - 1, np.minimum(run, 1)), run), run
+        clear, np.clip(cusums["run_sum"] / np.where(clear, last, 1), np.minimum(run, 1), run), run
     )
     return lengths
 
 
 def _during_run(cusums: at.State) -> Floats:
-    during: Floats = cusums["mean"] + cusums["run_sum"] / np.maximum(_run_length(cusums), 1)
+    # The length rests on the last block alone, so it is trusted only to discount the first.
+    blocks = np.maximum(np.maximum(_run_length(cusums), cusums["run"] - 1), 1)
+    during: Floats = cusums["mean"] + cusums["run_sum"] / blocks
     return during
 
 
