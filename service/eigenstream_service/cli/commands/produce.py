@@ -18,7 +18,7 @@ from eigenstream_service.terminal.text import printable
 
 
 def execute(settings: ProduceSettings) -> int:
-    reading = Reading(settings, Decoder(InputSettings(exclude=settings.exclude)).reason_to_ignore)
+    reading = Reading(settings, Decoder(InputSettings.model_validate({"exclude": settings.exclude})).reason_to_ignore)
     pieces = read_file(reading)
     # A file that cannot be read is reported before Kafka is asked for anything.
     first = next(pieces)
