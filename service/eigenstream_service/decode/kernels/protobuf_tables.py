@@ -39,7 +39,7 @@ class ProtobufTables:
         self._types: list[Descriptor] = []
         self._positions: dict[Descriptor, int] = {}
         self._messages: list[tuple[int, int, int]] = []
-        self._fields: list[tuple[int, ...]] = [(0,) * len(ops.FIELD)]  # so that there is one to look at
+        self._fields: list[tuple[int, ...]] = [(0,) * len(ops.FIELD.names or ())]  # so that there is one to look at
         self._symbols: list[tuple[int, int, int]] = []
 
     def __len__(self) -> int:
