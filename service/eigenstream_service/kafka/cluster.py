@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Self
 
 from eigenstream_service.kafka.config import ClientConfig, load_config
+from eigenstream_service.kafka.connection import Connection
 from eigenstream_service.kafka.groups import Groups
-from eigenstream_service.kafka.link import Link
 from eigenstream_service.kafka.reader import Reader
 from eigenstream_service.kafka.tail import Tail
 from eigenstream_service.kafka.topics import Topics
@@ -19,7 +19,7 @@ class Cluster(Topics, Groups):
 
     def __init__(self, config: ClientConfig) -> None:
         self.config = config
-        self._link = Link(config.options)
+        self._connection = Connection(config.options)
 
     @classmethod
     def connect(cls, settings: ConnectionSettings) -> Self:
@@ -32,15 +32,15 @@ class Cluster(Topics, Groups):
         self.close()
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
 
     def writer(self, persistent: bool = False) -> Writer:
-        return Writer(self._link, persistent)
+        return Writer(self._connection, persistent)
 
     def tail(self, topic: str, last: int | None = None) -> Tail:
-        return Tail(self._link, topic, last)
+        return Tail(self._connection, topic, last)
 
     def reader(
         self, topic: str, group: str | None, stopping: threading.Event, on_revoke: Callable[[set[int]], None]
     ) -> Reader:
-        return Reader(self._link, topic, group, stopping, on_revoke)
+        return Reader(self._connection, topic, group, stopping, on_revoke)

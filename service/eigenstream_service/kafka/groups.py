@@ -9,8 +9,8 @@ from kafka.protocol.admin import DescribeGroupsRequest
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import failures
+from eigenstream_service.kafka.connection import Connection, check
 from eigenstream_service.kafka.internals.admin import Admin
-from eigenstream_service.kafka.link import Link, check
 
 T = TypeVar("T")
 
@@ -21,8 +21,8 @@ _PATIENCE = 12.0
 class Groups:
     """The part of a `Cluster` that deals with consumer groups."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     def group_is_active(self, group: str) -> bool:
         found = self._describe_group(group)
@@ -53,7 +53,7 @@ class Groups:
         self._at_coordinator(group, lambda admin, node: admin.remove_group_members(group, leaving, node), patience)
 
     def _describe_group(self, group: str) -> Any:
-        if not self._link.offers(DescribeGroupsRequest):
+        if not self._connection.offers(DescribeGroupsRequest):
             return None
 
         def attempt(admin: Admin, coordinator: int) -> Any:
@@ -72,4 +72,4 @@ class Groups:
             except errors.GroupAuthorizationFailedError:
                 raise failures.denied("Read", "group", group) from None
 
-        return self._link.retry(attempt, patience)
+        return self._connection.retry(attempt, patience)

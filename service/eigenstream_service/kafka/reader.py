@@ -12,12 +12,12 @@ from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import failures
 from eigenstream_service.kafka.batches.layout import find_batches
 from eigenstream_service.kafka.batches.unpack import PIECE_BYTES, Unpacker
+from eigenstream_service.kafka.connection import Connection
 from eigenstream_service.kafka.events import Assigned, Event, Fetched, Lost, OutOfRange
 from eigenstream_service.kafka.groups import Groups
 from eigenstream_service.kafka.internals.client import Client
 from eigenstream_service.kafka.internals.fetcher import Gap, RawFetcher
 from eigenstream_service.kafka.internals.membership import Alone, Member
-from eigenstream_service.kafka.link import Link
 from eigenstream_service.kafka.topics import Topics
 from eigenstream_service.records import Oversized
 
@@ -33,7 +33,7 @@ class Reader:
 
     def __init__(
         self,
-        link: Link,
+        connection: Connection,
         topic: str,
         group: str | None,
         stopping: threading.Event,
@@ -41,16 +41,16 @@ class Reader:
     ) -> None:
         # Compile now, or the network thread would stop sending heartbeats to do it.
         find_batches(np.frombuffer(b"", np.uint8), 0)
-        self._link, self._topic, self._group = link, topic, group
+        self._connection, self._topic, self._group = connection, topic, group
         self._stopping, self._on_revoke = stopping, on_revoke
         self._news = threading.Event()
-        self._client = Client(link.client, **link.options)
+        self._client = Client(connection.client, **connection.options)
         self._client.loop.start()
-        self._fetcher = RawFetcher(self._client, topic, self._news, **link.options)
+        self._fetcher = RawFetcher(self._client, topic, self._news, **connection.options)
         self._membership = (
             Alone(self._client, topic, self._news)
             if group is None
-            else Member(self._client, topic, self._news, group_id=group, **link.options)
+            else Member(self._client, topic, self._news, group_id=group, **connection.options)
         )
         self._unpacker = Unpacker()
         self._unpacking: Iterator[Fetched | Oversized] = iter(())
@@ -118,7 +118,7 @@ class Reader:
         self._client.shut_down()
         if member and self._group:
             with suppress(UnavailableError, UserError):  # the session then times out instead
-                Groups(self._link).leave(self._group, member, patience=1.0)
+                Groups(self._connection).leave(self._group, member, patience=1.0)
 
     def _follow_group(self) -> list[Event]:
         if not self._membership.must_join():
@@ -159,7 +159,7 @@ class Reader:
         return events + self._measure_gaps() if self._gaps else events
 
     def _measure_gaps(self) -> list[Event]:
-        topics = Topics(self._link)
+        topics = Topics(self._connection)
         try:
             earliest, latest = topics.offsets(self._topic, "earliest"), topics.offsets(self._topic, "latest")
         except UnavailableError:
@@ -177,7 +177,7 @@ class Reader:
             return failures.denied("Read", "group", str(self._group))
         if isinstance(error, errors.InvalidSessionTimeoutError):
             return UserError(
-                f"the broker does not allow a session of {self._link.options['session_timeout_ms']} ms: "
+                f"the broker does not allow a session of {self._connection.options['session_timeout_ms']} ms: "
                 "set -X session.timeout.ms within its group.min.session.timeout.ms and its maximum"
             )
         if isinstance(error, errors.InconsistentGroupProtocolError):

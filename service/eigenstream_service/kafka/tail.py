@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 
 from eigenstream_service.errors import UnavailableError, UserError
+from eigenstream_service.kafka.connection import PATIENCE, Connection
 from eigenstream_service.kafka.events import Assigned, Fetched, OutOfRange
-from eigenstream_service.kafka.link import PATIENCE, Link
 from eigenstream_service.kafka.reader import Reader
 from eigenstream_service.kafka.topics import Topics
 from eigenstream_service.records import Oversized, Record
@@ -19,14 +19,14 @@ class Tail:
     A topic that does not exist is a `UserError`.
     """
 
-    def __init__(self, link: Link, topic: str, last: int | None = None) -> None:
-        self._topics, self._topic = Topics(link), topic
+    def __init__(self, connection: Connection, topic: str, last: int | None = None) -> None:
+        self._topics, self._topic = Topics(connection), topic
         self._positions = self._topics.offsets(topic, "earliest")
         if last is not None:
             for partition, end in self._topics.offsets(topic, "latest").items():
                 self._positions[partition] = max(self._positions.get(partition, 0), end - last)
         self._records: deque[Record] = deque()
-        self._reader = Reader(link, topic, None, threading.Event(), on_revoke=lambda _: None)
+        self._reader = Reader(connection, topic, None, threading.Event(), on_revoke=lambda _: None)
 
     def poll(self, timeout: float) -> list[Record]:
         """The records that have arrived, after waiting up to `timeout` seconds for the first."""

@@ -13,8 +13,8 @@ from kafka.protocol.metadata import MetadataRequest
 
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import failures
+from eigenstream_service.kafka.connection import Connection, check
 from eigenstream_service.kafka.internals.admin import Admin
-from eigenstream_service.kafka.link import Link, check
 
 Preferences = Mapping[str, Sequence[object]]
 """Topic settings that can be done without, each with its values from best to worst."""
@@ -36,12 +36,12 @@ class TopicInfo:
 class Topics:
     """The part of a `Cluster` that deals with topics."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     def describe(self, topic: str) -> TopicInfo | None:
         """None if the topic does not exist. Asking never creates it."""
-        found = self._link.retry(lambda admin: _metadata(admin, topic))
+        found = self._connection.retry(lambda admin: _metadata(admin, topic))
         return found and TopicInfo(found.get("topic_id") and str(found["topic_id"]), len(found["partitions"]))
 
     def require(self, topic: str) -> TopicInfo:
@@ -59,18 +59,18 @@ class Topics:
         # Describing comes first because a user who may not create topics is refused even for one that exists.
         if info := self.describe(name):
             return info
-        if self._link.offers(CreateTopicsRequest):
+        if self._connection.offers(CreateTopicsRequest):
             self.create_topic(name, partitions, configs, preferences)
         else:  # such a broker, like the demo's, makes a topic when it is first asked for
             request = MetadataRequest(topics=[MetadataRequest.MetadataRequestTopic(name=name)])
-            self._link.retry(lambda admin: admin.send(request))
+            self._connection.retry(lambda admin: admin.send(request))
 
         def wait_for_leaders(admin: Admin) -> None:
             found = _metadata(admin, name)
             if found is None or any(each["leader_id"] < 0 for each in found["partitions"]):
                 raise errors.LeaderNotAvailableError(f"topic {name} has no leader yet")
 
-        self._link.retry(wait_for_leaders, _CREATION_PATIENCE)
+        self._connection.retry(wait_for_leaders, _CREATION_PATIENCE)
         return self.require(name)
 
     def create_topic(
@@ -99,15 +99,15 @@ class Topics:
 
     def topic_config(self, name: str) -> dict[str, str]:
         """The settings that the server shows, defaults included. Empty if the topic is missing or we may not ask."""
-        if not self._link.offers(DescribeConfigsRequest):
+        if not self._connection.offers(DescribeConfigsRequest):
             return {}
         wanted = [ConfigResource("topic", name)]
-        found = self._link.retry(lambda admin: admin.describe_configs(wanted, config_filter="all"))["topic"][name]
+        found = self._connection.retry(lambda admin: admin.describe_configs(wanted, config_filter="all"))["topic"][name]
         return {key: setting["value"] for key, setting in found.items() if setting["value"] is not None}
 
     def require_topic_access(self, topic: str, *operations: str) -> None:
         """Raise a `UserError` that names the first of "Read" and "Write" that the broker says we lack."""
-        found = self._link.retry(lambda admin: _metadata(admin, topic))
+        found = self._connection.retry(lambda admin: _metadata(admin, topic))
         # A broker that does not report what is allowed gives None, or nothing at all.
         allowed = found and found.get("authorized_operations")
         for operation in operations:
@@ -124,12 +124,12 @@ class Topics:
             wanted = {TopicPartition(topic, index): position for index in range(self.require(topic).partitions)}
             return admin.list_partition_offsets(wanted, "read_committed")
 
-        found = sorted((each.partition, answer.offset) for each, answer in self._link.retry(attempt).items())
+        found = sorted((each.partition, answer.offset) for each, answer in self._connection.retry(attempt).items())
         return {index: offset if offset >= 0 else ends.get(index, 0) for index, offset in found}
 
     def _create(self, name: str, partitions: int, configs: Mapping[str, object], dry_run: bool) -> str | None:
         """Why the cluster refuses these settings, or None if it does not."""
-        client = self._link.client
+        client = self._connection.client
         has_default = client.manager.broker_version >= _DEFAULT_REPLICATION_SINCE
         topic = {
             "num_partitions": partitions,
@@ -148,7 +148,7 @@ class Topics:
             refused = error not in (errors.NoError, errors.TopicAlreadyExistsError)
             return str(result.get("error_message") or error.message) if refused else None
 
-        return self._link.retry(attempt, _CREATION_PATIENCE)
+        return self._connection.retry(attempt, _CREATION_PATIENCE)
 
 
 def _metadata(admin: Admin, topic: str) -> Any:

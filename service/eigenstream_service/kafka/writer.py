@@ -15,9 +15,9 @@ from kafka import KafkaProducer, errors
 
 from eigenstream_service.errors import UnavailableError, UserError
 from eigenstream_service.kafka import failures
+from eigenstream_service.kafka.connection import Connection
 from eigenstream_service.kafka.internals.client import ProducerClient, finishes
 from eigenstream_service.kafka.internals.packed import Packed, send_packed
-from eigenstream_service.kafka.link import Link
 from eigenstream_service.kafka.topics import Topics
 
 logger = logging.getLogger(__name__)
@@ -71,15 +71,15 @@ class Writer:
             once a message has been found too large, all are compressed. Otherwise both are errors.
     """
 
-    def __init__(self, link: Link, persistent: bool = False) -> None:
-        self._link, self._persistent = link, persistent
+    def __init__(self, connection: Connection, persistent: bool = False) -> None:
+        self._connection, self._persistent = connection, persistent
         self.pending_bytes = 0
         self._queue: deque[_Message] = deque()
         self._acknowledged = 0
         self._changed = threading.Condition()
         self._closed = False
         self._failure: Exception | None = None
-        self._codec = link.options["compression_type"]
+        self._codec = connection.options["compression_type"]
         self._producer = self._new_producer()
         self._thread = threading.Thread(target=self._run, name="kafka-writer", daemon=True)
         self._thread.start()
@@ -137,10 +137,10 @@ class Writer:
 
     def _new_producer(self) -> KafkaProducer:
         def new_client(**options: Any) -> ProducerClient:
-            self._client = ProducerClient(self._link.client, **options)
+            self._client = ProducerClient(self._connection.client, **options)
             return self._client
 
-        options = {key: value for key, value in self._link.options.items() if key in KafkaProducer.DEFAULT_CONFIG}
+        options = {key: value for key, value in self._connection.options.items() if key in KafkaProducer.DEFAULT_CONFIG}
         options["compression_type"] = self._codec
         producer = KafkaProducer(**options | _FIXED, kafka_client=new_client)
         self._client.outlive(producer, _INVALID + _TOO_LARGE)
@@ -210,7 +210,7 @@ class Writer:
         self._client.raise_if_refused()
         if self._client.heard_within(2 * _STEP) and not self._closed:
             with suppress(UnavailableError):
-                (Topics(self._link).describe if self._persistent else Topics(self._link).require)(topic)
+                (Topics(self._connection).describe if self._persistent else Topics(self._connection).require)(topic)
 
     def _recover(self, failed: list[tuple[_Message, Exception]]) -> None:
         """Start a new producer, if sending again can mend what failed."""
@@ -244,7 +244,7 @@ class Writer:
             return failures.denied("Write", "topic", message.topic)
         if isinstance(error, _TOO_LARGE):
             limit = "the topic's max.message.bytes, and its segment.bytes if that is smaller"
-            if message.size > self._link.options["max_request_size"]:
+            if message.size > self._connection.options["max_request_size"]:
                 limit = "the client setting max.request.size"
             return UserError(
                 f"a message of about {message.size:,} bytes is too large for topic {message.topic}: raise {limit}"

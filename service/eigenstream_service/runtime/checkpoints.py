@@ -65,7 +65,7 @@ class Checkpointer:
     def _start_round(self, owned: Mapping[int, OwnedPartition], budget: float) -> None:
         """Send at least one entry. A failure at any step, here or later, leaves the earlier checkpoints whole."""
         # 1. No replica with other settings may have come first.
-        self._store.claim(CONFIRM_SECONDS)
+        self._store.fix_settings(CONFIRM_SECONDS)
 
         # 2. What the offsets pass over must be safe first: dead letters, and results.
         for number, each in owned.items():

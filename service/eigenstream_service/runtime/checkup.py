@@ -14,7 +14,7 @@ from eigenstream_service.pipeline.guard import FailureGuard, Survey
 from eigenstream_service.pipeline.merged import MergedStream
 from eigenstream_service.pipeline.view import Progress
 from eigenstream_service.runtime import generations
-from eigenstream_service.runtime.outlets import going_without
+from eigenstream_service.runtime.channels import going_without
 from eigenstream_service.runtime.outputs import Outputs, OutputTopic, analysis_topic, required_topics
 from eigenstream_service.runtime.partitions import partition_maker
 from eigenstream_service.runtime.sample import estimate_unread, read_stretches
@@ -130,7 +130,7 @@ class Checkup:
         return Trial(result, stream, keyed, refusals, messages, slow_messages, guard)
 
     def _output(self, topic: OutputTopic) -> Finding:
-        return Finding("Output", f"{topic.name}: {'exists' if self._outputs.rehearse(topic) else 'will be created'}")
+        return Finding("Output", f"{topic.name}: {'exists' if self._outputs.dry_run(topic) else 'will be created'}")
 
     def _state(self, store: StateStore | None) -> str:
         if store is None or store.generation < 0:

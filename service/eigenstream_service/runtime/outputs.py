@@ -104,7 +104,7 @@ class Outputs:
         self._configs[topic.name] = self._cluster.topic_config(topic.name)
         return info
 
-    def rehearse(self, topic: OutputTopic) -> bool:
+    def dry_run(self, topic: OutputTopic) -> bool:
         """Test all that a start would, but create nothing. Returns whether the topic exists."""
         if self._cluster.describe(topic.name) is None:
             self._cluster.create_topic(topic.name, 1, {"cleanup.policy": topic.policy}, topic.preferences, dry_run=True)

@@ -11,7 +11,7 @@ from eigenstream_service.observe.metrics import Metrics
 from eigenstream_service.pipeline.merged import MergedStream
 from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.pipeline.view import PartitionView
-from eigenstream_service.runtime.outlets import OptionalOutlet, Outlet, RequiredOutlet
+from eigenstream_service.runtime.channels import Channel, OptionalChannel, RequiredChannel
 from eigenstream_service.runtime.outputs import Outputs
 from eigenstream_service.runtime.pacing import Clock, Rest
 from eigenstream_service.settings.service import RunSettings
@@ -36,8 +36,8 @@ class Publisher:
     ) -> None:
         self._settings, self._cluster, self._outputs, self._store = settings, cluster, outputs, store
         self._writer, self._metrics, self._clock = writer, metrics, clock
-        self._required: list[RequiredOutlet] = []
-        self._optional: list[OptionalOutlet] = []
+        self._required: list[RequiredChannel] = []
+        self._optional: list[OptionalChannel] = []
         self._views: dict[int, PartitionView] = {}
         self._floor: dict[str, int] = {}
         self._rest = Rest()
@@ -53,51 +53,51 @@ class Publisher:
         settings, generation = self._settings, self._store.generation
         self._count_partitions()
         shared = settings, self._cluster, self._metrics, generation
-        required = [RequiredOutlet(kind, *shared) for kind in ANALYSES if kind.REQUIRED]
-        results = [each for outlet in required for each in outlet.start(self._writer).values()]
+        required = [RequiredChannel(kind, *shared) for kind in ANALYSES if kind.REQUIRED]
+        results = [each for channel in required for each in channel.start(self._writer).values()]
         for result in results:
             if isinstance(result, Result) and result.generation == generation:
                 self._floor |= {key: max(at, self._floor.get(key, 0)) for key, at in result.offsets.items()}
         self._metrics.results.announced = dict(self._floor)
-        self._optional = [OptionalOutlet(kind, *shared) for kind in ANALYSES if not kind.REQUIRED]
-        for outlet in self._optional:
-            outlet.start(self._outputs, self._clock())
+        self._optional = [OptionalChannel(kind, *shared) for kind in ANALYSES if not kind.REQUIRED]
+        for channel in self._optional:
+            channel.start(self._outputs, self._clock())
         self._required = required
 
         # A stream that has never had a record has nothing to say. After a reset, subscribers must hear.
         if not results and not settings.until_caught_up:
             starts = self._store.origin.starts
-            for each in self._outlets():
+            for each in self._channels():
                 each.offsets = {str(number): starts.get(number, 0) for number in range(self._partitions)}
 
     def stop(self) -> None:
-        for outlet in self._optional:
-            outlet.close()
+        for channel in self._optional:
+            channel.close()
         self._required, self._optional, self._views, self._floor = [], [], {}, {}
         self._metrics.results.clear()
 
     def repeat(self) -> None:
         """Publish the current results once more, when they are next due."""
-        for outlet in self._required:
-            outlet.offsets = None
+        for channel in self._required:
+            channel.offsets = None
 
     def next_due(self, owned: Mapping[int, Partition]) -> float:
         """When `publish` next has something to do, by the clock; infinity if nothing changed."""
-        dues = (outlet.cadence.due for outlet in self._outdated(self._offsets(owned))) if self.active else ()
+        dues = (channel.cadence.due for channel in self._outdated(self._offsets(owned))) if self.active else ()
         return max(self._rest.until, min(dues, default=inf))
 
-    def tend(self, owned: Mapping[int, Partition]) -> None:
+    def poll(self, owned: Mapping[int, Partition]) -> None:
         """Between publications: take in other replicas' latest checkpoints, and look after the optional topics."""
         if self.active and len(owned) < self._partitions:
             self._store.follow()
-        for outlet in self._optional:
-            outlet.tend(self._clock())
+        for channel in self._optional:
+            channel.poll(self._clock())
 
     def publish(self, owned: Mapping[int, Partition]) -> None:
         """Publish each result that is out of date and due."""
         now = self._clock()
         self._count_partitions()
-        due = [outlet for outlet in self._outdated(self._offsets(owned)) if outlet.cadence.due <= now]
+        due = [channel for channel in self._outdated(self._offsets(owned)) if channel.cadence.due <= now]
         self._run(due, owned, last=False)
 
     def publish_last(self, owned: Mapping[int, Partition]) -> None:
@@ -108,26 +108,26 @@ class Publisher:
 
     def confirm(self) -> None:
         """Wait for the optional topics, as no checkpoint does. What they miss, the next publisher sends again."""
-        for outlet in self._optional:
-            outlet.confirm(self._clock())
+        for channel in self._optional:
+            channel.confirm(self._clock())
 
     def merged(self, owned: Mapping[int, Partition]) -> MergedStream:
         views = {int(key): self._view(int(key), offset, owned) for key, offset in self._offsets(owned).items()}
         return MergedStream(self._settings, views)
 
-    def _run(self, outlets: list[Outlet], owned: Mapping[int, Partition], last: bool) -> None:
-        if not outlets:
+    def _run(self, channels: list[Channel], owned: Mapping[int, Partition], last: bool) -> None:
+        if not channels:
             return
         started, cpu = self._clock(), time.thread_time()
         stream = self.merged(owned)
         self._floor = stream.offsets
-        for outlet in outlets:
-            outlet.publish(stream, started, last)
-            outlet.offsets = stream.offsets
-            outlet.cadence.done(started)
-        self._rest.after(" ".join(each.name for each in outlets), self._clock(), time.thread_time() - cpu)
+        for channel in channels:
+            channel.publish(stream, started, last)
+            channel.offsets = stream.offsets
+            channel.cadence.done(started)
+        self._rest.after(" ".join(each.name for each in channels), self._clock(), time.thread_time() - cpu)
 
-    def _outlets(self) -> list[Outlet]:
+    def _channels(self) -> list[Channel]:
         return [*self._required, *self._optional]
 
     def _count_partitions(self) -> None:
@@ -139,10 +139,10 @@ class Publisher:
         numbers = range(max(self._partitions, max(owned, default=0) + 1))
         return {str(n): owned[n].next_offset if n in owned else self._store.offset(n) for n in numbers}
 
-    def _outdated(self, offsets: dict[str, int]) -> list[Outlet]:
+    def _outdated(self, offsets: dict[str, int]) -> list[Channel]:
         if any(offsets.get(key, 0) < offset for key, offset in self._floor.items()):
             return []
-        return [outlet for outlet in self._outlets() if outlet.outdated(offsets)]
+        return [channel for channel in self._channels() if channel.outdated(offsets)]
 
     def _view(self, number: int, offset: int, owned: Mapping[int, Partition]) -> PartitionView:
         view = self._views.get(number)

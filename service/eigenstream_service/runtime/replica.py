@@ -162,7 +162,7 @@ class Replica:
         if quiet and not self._workers.busy and not any(self._reader.lag().values()):
             self._guard.settle(WHEN_QUIET)
         partitions = self._owned.partitions
-        self._publisher.tend(partitions)
+        self._publisher.poll(partitions)
         if self._clock() >= self._publisher.next_due(partitions):
             self._workers.drain()
             with self._metrics.timing("publish"):
@@ -231,7 +231,7 @@ class Replica:
         """Needed even with nothing to save: a topic that was made again looks just like a quiet one."""
         self._check_input()
         self._outputs.watch(self._clock(), self._refill, grace)
-        if not self._store.claimed:  # another replica may have fixed other settings since
+        if not self._store.settings_fixed:  # another replica may have fixed other settings since
             self._store.refresh()
 
     def _check_input(self) -> None:

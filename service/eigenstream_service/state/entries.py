@@ -1,4 +1,4 @@
-"""The kinds of entry: origin, claim and checkpoint. Each payload is one MessagePack map with these fields."""
+"""The kinds of entry: origin, proposal and checkpoint. Each payload is one MessagePack map with these fields."""
 
 import json
 from collections import Counter
@@ -19,7 +19,7 @@ SHAPING = {name: field for name, field in PipelineSettings.model_fields.items() 
 class Choices(msgspec.Struct):
     """The shaping settings that a run had: all their values, and the names of those that were not at their default.
 
-    Every checkpoint holds them, and they are the whole of a claim.
+    Every checkpoint holds them, and they are the whole of a proposal.
     """
 
     values: dict[str, Any]

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from eigenstream_service.state.pieces import FORMAT, Key, Version, unwrap
 
 _NONE = Version(-1, -1, "")
-CLAIM = "claim"
-"""How the name of a claim's slot begins. Each claim has a slot of its own, and the first in the topic counts."""
+PROPOSAL = "proposal"
+"""How the slot of a replica's settings begins. Each has a slot of its own, and the first in the topic counts."""
 
 
 @dataclass
 class Slot:
-    """One partition, a claim or the origin: its highest complete entry, and the keys still live.
+    """One partition, a proposal or the origin: its highest complete entry, and the keys still live.
 
     The `payload` of a partition that this replica holds in memory is None, since it may be as large again.
     """
@@ -65,19 +65,19 @@ class Slot:
 
 
 class Ledger:
-    """Every slot by name. `claims` holds the payload of each generation's first claim, so order matters to it alone."""
+    """Every slot by name. Only `proposals`, each generation's first, depends on the order of the records."""
 
     def __init__(self) -> None:
         self.slots: defaultdict[str, Slot] = defaultdict(Slot)
-        self.claims: dict[int, bytes] = {}
+        self.proposals: dict[int, bytes] = {}
         self.foreign_records = 0
 
     def apply(self, raw_key: bytes | None, value: bytes | None) -> None:
         if key := Key.parse(raw_key):
             slot = self.slots[key.slot]
             slot.apply(key, value)
-            if key.slot.startswith(CLAIM) and slot.payload:
-                self.claims.setdefault(slot.version.generation, slot.payload)
+            if key.slot.startswith(PROPOSAL) and slot.payload:
+                self.proposals.setdefault(slot.version.generation, slot.payload)
         else:
             self.foreign_records += 1
 

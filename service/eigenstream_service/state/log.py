@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from eigenstream_service.kafka import Tail, Writer
-from eigenstream_service.state.ledger import CLAIM, Ledger
+from eigenstream_service.state.ledger import PROPOSAL, Ledger
 from eigenstream_service.state.pieces import FORMAT, Key, Version, cut
 
 PIECE_BYTES = 900_000
@@ -80,16 +80,16 @@ class StateLog:
         self._send(entry.slot, version, entry.payload, FORMAT)
         self._unconfirmed.append((entry.slot, version, entry.payload if keep else None, FORMAT))
 
-    def send_claim(self, generation: int, payload: bytes) -> None:
-        """Queue a claim. Only reading the topic tells whether it came first."""
-        self._send(CLAIM + secrets.token_hex(8), Version(generation, 0, "0"), payload, FORMAT)
+    def propose(self, generation: int, payload: bytes) -> None:
+        """Queue a proposal. Only reading the topic tells whether it came first."""
+        self._send(PROPOSAL + secrets.token_hex(8), Version(generation, 0, "0"), payload, FORMAT)
 
     def send_again(self, generation: int, piece_bytes: int) -> None:
         """Queue the entries that the ledger holds once more, for a topic that has been deleted and made again."""
         self._piece_bytes = piece_bytes
         # The origin, whose name sorts last, goes first: no checkpoint can be read without it.
         for name, slot in sorted(self.ledger.slots.items(), reverse=True):
-            if slot.payload and slot.version.generation == generation and not name.startswith(CLAIM):
+            if slot.payload and slot.version.generation == generation and not name.startswith(PROPOSAL):
                 # A longer name for the writer makes a higher version, under keys that were never used.
                 version = slot.version._replace(writer=slot.version.writer + secrets.token_hex(4))
                 self._send(name, version, slot.payload, slot.format)

@@ -29,7 +29,7 @@ class StateStore:
     Every refusal here is a UserError that names the cause and the way out.
 
     Attributes:
-        claimed: Whether the generation's shaping settings are fixed, and known to be this run's.
+        settings_fixed: Whether the generation's shaping settings are fixed, and known to be this run's.
     """
 
     def __init__(self, settings: RunSettings, log: StateLog, make_partition: PartitionMaker) -> None:
@@ -37,7 +37,7 @@ class StateStore:
         self._slots = log.ledger.slots
         self._choices = Choices.of(settings)
         self._first_generation = -1
-        self.claimed = False
+        self.settings_fixed = False
 
     @property
     def generation(self) -> int:
@@ -73,10 +73,10 @@ class StateStore:
         for number in saved:
             if self._slots[str(number)].payload is not None:
                 self._checkpoint(number)
-        if claim := self._log.ledger.claims.get(self.generation):
-            with self._reading("claim"):
-                self._check_choices(msgspec.msgpack.decode(claim, type=Choices))
-        self.claimed = bool(saved or claim)
+        if proposal := self._log.ledger.proposals.get(self.generation):
+            with self._reading("proposal"):
+                self._check_choices(msgspec.msgpack.decode(proposal, type=Choices))
+        self.settings_fixed = bool(saved or proposal)
 
     def last_generation(self) -> int:
         """For a reset: the highest that the topic shows any trace of. Damage does not matter, but the owner does."""
@@ -121,10 +121,10 @@ class StateStore:
             self._log.read_again(names)
             self.verify()
 
-    def claim(self, timeout: float) -> None:
+    def fix_settings(self, timeout: float) -> None:
         """Fix the generation's settings, before its first checkpoint. Of replicas that differ, the first one wins."""
-        if not self.claimed:
-            self._log.send_claim(self.generation, msgspec.msgpack.encode(self._choices))
+        if not self.settings_fixed:
+            self._log.propose(self.generation, msgspec.msgpack.encode(self._choices))
             self._log.confirm(timeout)
             self.refresh()
 

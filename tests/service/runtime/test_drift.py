@@ -8,7 +8,7 @@ import pytest
 
 from eigenstream_service.cli import main
 from eigenstream_service.runtime import serve
-from eigenstream_service.runtime.outlets import RETRY_SECONDS
+from eigenstream_service.runtime.channels import RETRY_SECONDS
 from tests.support.broker import Broker
 from tests.support.replica import by_hand
 from tests.support.secured_cluster import PASSWORD, USER

@@ -32,16 +32,16 @@ def test_a_later_generation_wins_whatever_its_offset():
     assert read(records(2, generation=1) + records(900)).version == (1, 2, "a")
 
 
-def test_the_first_whole_claim_of_each_generation_counts():
-    def claim(name, generation):
+def test_the_first_whole_proposal_of_each_generation_counts():
+    def proposal(name, generation):
         return [
-            (bytes(key), value) for key, value in cut(f"claim{name}", Version(generation, 0, "0"), name.encode(), 1)
+            (bytes(key), value) for key, value in cut(f"proposal{name}", Version(generation, 0, "0"), name.encode(), 1)
         ]
 
-    slow, ledger = claim("ff", 0), Ledger()
-    for record in [slow[0], *claim("aa", 0), slow[1], *claim("bb", 1), *claim("cc", 1)]:
+    slow, ledger = proposal("ff", 0), Ledger()
+    for record in [slow[0], *proposal("aa", 0), slow[1], *proposal("bb", 1), *proposal("cc", 1)]:
         ledger.apply(*record)
-    assert ledger.claims == {0: b"aa", 1: b"bb"}
+    assert ledger.proposals == {0: b"aa", 1: b"bb"}
 
 
 def test_damage_counts_only_in_the_latest_entry_of_the_current_generation():

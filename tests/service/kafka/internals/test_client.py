@@ -75,7 +75,7 @@ def test_the_producer_is_told_to_wait_in_milliseconds(client_of):
 def test_when_every_known_broker_has_moved_the_bootstrap_server_is_asked_again(broker):
     topic = broker.create_topic()
     with connect(broker.bootstrap) as cluster:
-        manager = cluster._link.client.manager
+        manager = cluster._connection.client.manager
 
         def move():
             for known in manager.cluster.brokers():

@@ -1,4 +1,4 @@
-"""An analysis joined to its topic."""
+"""A channel: one analysis, and the topic that it publishes to."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -26,7 +26,7 @@ RETRY_SECONDS = 60.0
 _PENDING_BYTES = 32 * 2**20
 
 
-class Outlet(ABC):
+class Channel(ABC):
     """Asks one analysis for its messages, and writes them.
 
     Attributes:
@@ -69,7 +69,7 @@ class Outlet(ABC):
         writer.send(self._topic.name, value, key=name.encode(errors="replace"), partition=0)
 
 
-class RequiredOutlet(Outlet):
+class RequiredChannel(Channel):
     """Its messages go through the checkpoints' writer, and a refusal stops the service."""
 
     def start(self, writer: Writer) -> Mapping[str, Any]:
@@ -82,7 +82,7 @@ class RequiredOutlet(Outlet):
             self._send(self._writer, key, _encoded(message))
 
 
-class OptionalOutlet(Outlet):
+class OptionalChannel(Channel):
     """It has a writer of its own, so that nothing about its topic can stop the service.
 
     Without the topic the analysis still runs, for the metrics and the log. Once the topic opens, it gets all that
@@ -97,7 +97,7 @@ class OptionalOutlet(Outlet):
         self._outputs = outputs
         self._needed = self._kind.wanted(self._settings)
         if self._needed:
-            self.tend(now)
+            self.poll(now)
         else:
             # An earlier run's topic may hold keys that are to be deleted.
             with suppress(UserError):
@@ -105,25 +105,25 @@ class OptionalOutlet(Outlet):
                     self._open()
 
     def publish(self, stream: MergedStream, now: float, last: bool) -> None:
-        with self._surviving(now):
+        with self._blocked_by_refusal(now):
             if self._writer and self._cluster.require(self._topic.name).id != self._topic_id:
                 self.close()
                 self._open()
-        self.tend(now)
+        self.poll(now)
         if self._writer and self._writer.pending_bytes > _PENDING_BYTES:
             self.confirm(now)
         messages = self._ask(stream, last)
         if messages and not (self._needed or self._writer):
             self._needed = True
             return self.publish(stream, now, last)
-        with self._surviving(now):
+        with self._blocked_by_refusal(now):
             if self._writer:
                 self._send_all(self._writer, messages)
         return None
 
-    def tend(self, now: float) -> None:
+    def poll(self, now: float) -> None:
         """Notice a write that failed, and try a blocked topic again, even while no records come."""
-        with self._surviving(now):
+        with self._blocked_by_refusal(now):
             if self._writer:
                 self._writer.raise_if_failed()
             elif self._needed and now >= self._retry_at:
@@ -131,7 +131,7 @@ class OptionalOutlet(Outlet):
 
     def confirm(self, now: float) -> None:
         """Wait until its messages are acknowledged."""
-        with self._surviving(now):
+        with self._blocked_by_refusal(now):
             if self._writer:
                 self._writer.confirm(CONFIRM_SECONDS)
 
@@ -157,7 +157,7 @@ class OptionalOutlet(Outlet):
             log.warning(advice, extra={"topic": self._topic.name, "messages": left_out})
 
     @contextmanager
-    def _surviving(self, now: float) -> Iterator[None]:
+    def _blocked_by_refusal(self, now: float) -> Iterator[None]:
         """Go on without the topic if the cluster refuses it."""
         try:
             yield

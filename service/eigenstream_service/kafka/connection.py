@@ -19,7 +19,7 @@ PATIENCE = 4.0
 _OLDEST_BROKER = (2, 1)
 
 
-class Link:
+class Connection:
     """The connection on which questions are asked. Readers and writers take their options and versions from it."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
