@@ -1,4 +1,4 @@
-# The service, without the demo and files extras. It runs as any user, on a read-only root.
+# The service, with the files extra for --reference and without the demo. It runs as any user, on a read-only root.
 ARG PYTHON=3.13
 
 FROM python:${PYTHON}-slim AS build
@@ -6,7 +6,7 @@ COPY pyproject.toml README.md LICENSE /src/
 COPY core /src/core
 COPY service /src/service
 RUN python -m venv --without-pip /opt/eigenstream \
- && pip --python /opt/eigenstream/bin/python install --no-cache-dir --no-compile --only-binary :all: /src
+ && pip --python /opt/eigenstream/bin/python install --no-cache-dir --no-compile --only-binary :all: "/src[files]"
 # Compile now what each start would otherwise compile and have nowhere to keep.
 RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/eigenstream/lib \
  && /opt/eigenstream/bin/python -m eigenstream_service.warmup \

@@ -1,5 +1,6 @@
 """Fills a topic faster than any client can, by sending the same encoded batches again and again."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -42,6 +43,8 @@ class Topic:
                 else:
                     link.answer()
                     unanswered -= 1
+        # Otherwise the system would write the topic out while the first contender is timed.
+        os.sync()
         if (held := sum(self.broker.end_offsets(self.name).values())) != self.records:
             raise RuntimeError(f"the broker took {held:,} of {self.records:,} records")
 
