@@ -1,5 +1,6 @@
 """The whole stream: partitions merged in partition order, and features by name in order of appearance."""
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, compress, islice
@@ -89,7 +90,9 @@ class MergedStream:
     def once(self, compute: Callable[["MergedStream"], T]) -> T:
         """`compute(self)`, worked out once however many analyses ask for it."""
         if compute not in self._answers:
-            self._answers[compute] = compute(self)
+            # An answer may keep the stream. Weakly, or both would hold every partition's view until Python next
+            # looked for cycles, which it seldom does where few objects are made.
+            self._answers[compute] = compute(weakref.proxy(self))
         answer: T = self._answers[compute]
         return answer
 

@@ -131,8 +131,9 @@ class Partition:
         self._steps = [step(self._settings) for step in STEPS]
         self._parts = [part(self._settings) for part in self._part_makers]
         self._stages: list[Stage[Any]] = [*self._steps, *self._parts]
+        decoder = self.decoder  # A stage that held the partition would keep it from being freed at once.
         for stage in self._stages:
-            stage.unread = lambda: self.decoder.roles
+            stage.unread = lambda: decoder.roles
             if saved := sections.get(stage.SECTION):
                 stage.restore(saved.data, saved.version)
             if self._reference and isinstance(stage, drift.DriftPart):
