@@ -1,6 +1,7 @@
 """The time that a field states, as the milliseconds since 1970 that a Kafka timestamp would hold."""
 
 import math
+import time
 from datetime import UTC, datetime, timedelta
 
 from eigenstream.fields.values import Moment
@@ -10,6 +11,13 @@ MILLISECONDS_IN = {None: BY_SIZE, "s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 """For each --time-unit, the `scale` that `milliseconds_of_number` takes."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# With a half-life, one record from further ahead than this would age all others to nothing.
+_FUTURE_SECONDS = 3600
+
+
+def latest_timestamp(half_life: float | None) -> int | None:
+    """The last time that a record may have now, in milliseconds. Without a half-life, any will do."""
+    return int((time.time() + _FUTURE_SECONDS) * 1000) if half_life else None
 
 
 def milliseconds(value: object, unit: str | None = None) -> float:

@@ -8,10 +8,10 @@ from typing import Any
 from eigenstream.fields.selection import Use
 from eigenstream_service.decode import Decoded
 from eigenstream_service.decode.schema.selection import Selection
+from eigenstream_service.decode.times import latest_timestamp
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.pieces import JsonPiece, Piece, Reading, TablePiece, shown
 from eigenstream_service.files.reader import read_file
-from eigenstream_service.files.times import latest_timestamp
 from eigenstream_service.pipeline.guard import AFTER_SUCCESS, FailureGuard
 from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.records import Batch
@@ -33,7 +33,8 @@ class Feeder:
     def __init__(self, settings: AnalyzeSettings, partition: Partition) -> None:
         self._settings, self._partition = settings, partition
         decoder = partition.decoder
-        self.reading = Reading(settings, decoder.reason_to_ignore, Selection(settings))
+        latest = latest_timestamp(settings.half_life)
+        self.reading = Reading(settings, decoder.reason_to_ignore, Selection(settings), settings.target, latest)
         self.first_refusals: dict[str, str] = {}
         self._guard = FailureGuard(settings)
         self._given: set[str] = set()
@@ -54,9 +55,7 @@ class Feeder:
 
     def _add(self, piece: Piece) -> None:
         first = self._partition.next_offset
-        outcomes = self._partition.read(
-            self._input(piece, first), latest_timestamp() if self._settings.half_life else None
-        )
+        outcomes = self._partition.read(self._input(piece, first), self.reading.latest)
         for decoded in (each.decoded for each in outcomes if isinstance(each.decoded, Decoded)):
             self._guard.count(decoded)
             for rejection in [*decoded.rejections, *self._partition.decoder.undecided()]:

@@ -83,6 +83,9 @@ class Reading:
     unwanted: Callable[[str], str | None]
     """Why a column of this name is no feature, whatever it holds."""
     selection: Selection = field(default_factory=lambda: Selection(FieldFlags()))
+    target: str | None = None
+    latest: int | None = None
+    """The last time that a record may have, in milliseconds."""
     ignored: dict[str, str] = field(default_factory=dict)
     """The columns that are not read as numbers, each with the reason."""
     notes: list[str] = field(default_factory=list)
@@ -92,10 +95,6 @@ class Reading:
     def __post_init__(self) -> None:
         if self.settings.time_field:
             self.ignored[self.settings.time_field] = reasons.TIME_FIELD
-
-    @property
-    def target(self) -> str | None:
-        return getattr(self.settings, "target", None)
 
     def names_by_position(self, width: int) -> list[str]:
         if len(names := self.selection.flags.features) == width:

@@ -1,6 +1,5 @@
 """The --time-field of each record, as the timestamp that Kafka would carry."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,14 +13,6 @@ from eigenstream_service.errors import UserError
 from eigenstream_service.files.pieces import Reading, shown
 from eigenstream_service.records import PADDING
 
-# As on a topic: under a half-life, one time further ahead would age every other record to nothing.
-_FUTURE_SECONDS = 3600
-
-
-def latest_timestamp() -> int:
-    """The last time that a record may have now, in milliseconds."""
-    return int(1000 * (time.time() + _FUTURE_SECONDS))
-
 
 def timestamps(cells: Sequence[object], lines: NDArray[np.int64], reading: Reading) -> NDArray[np.int64]:
     """Milliseconds since 1970. A time without a zone is UTC."""
@@ -34,7 +25,7 @@ def timestamps(cells: Sequence[object], lines: NDArray[np.int64], reading: Readi
     for row in np.flatnonzero(np.isnan(stamps)).tolist():
         stamps[row] = milliseconds(texts[row], unit)
 
-    usable = stamps <= latest_timestamp()
+    usable = stamps <= (reading.latest or np.inf)
     if not usable.all():
         row = int(usable.argmin())
         where = f"{reading.place} {lines[row]}: --time-field {reading.settings.time_field}"

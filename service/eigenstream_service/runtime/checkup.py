@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from eigenstream_service.analyses import ANALYSES
 from eigenstream_service.analyses.importance import ImportanceAnalysis
 from eigenstream_service.decode import Decoded, Rejection
+from eigenstream_service.decode.times import latest_timestamp
 from eigenstream_service.errors import UserError
 from eigenstream_service.kafka import Cluster
 from eigenstream_service.messages.importance import ImportanceResult
@@ -18,7 +19,6 @@ from eigenstream_service.runtime.channels import going_without
 from eigenstream_service.runtime.outputs import Outputs, OutputTopic, analysis_topic, required_topics
 from eigenstream_service.runtime.partitions import partition_maker
 from eigenstream_service.runtime.sample import estimate_unread, read_stretches
-from eigenstream_service.runtime.workers import latest_timestamp
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.state import StateStore
 
@@ -115,7 +115,7 @@ class Checkup:
         messages = slow_messages = 0
         for number, batch in read_stretches(cluster, settings.topic, first):
             partition = partitions[number]
-            outcomes = partition.read(batch, latest_timestamp(settings))
+            outcomes = partition.read(batch, latest_timestamp(settings.half_life))
             messages += len(batch)
             for decoded in (each.decoded for each in outcomes if isinstance(each.decoded, Decoded)):
                 for rejection in [*decoded.rejections, *partition.decoder.undecided()]:

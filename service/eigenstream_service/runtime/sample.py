@@ -8,13 +8,13 @@ from contextlib import closing
 
 import numpy as np
 
+from eigenstream_service.decode.times import latest_timestamp
 from eigenstream_service.errors import UnavailableError
 from eigenstream_service.kafka import Assigned, Cluster, Fetched, MissingTopicError, OutOfRange, Oversized
 from eigenstream_service.pipeline.guard import Survey, Tally
 from eigenstream_service.pipeline.partition import Partition
 from eigenstream_service.pipeline.view import Progress
 from eigenstream_service.records import Batch
-from eigenstream_service.runtime.workers import latest_timestamp
 from eigenstream_service.settings.service import RunSettings
 from eigenstream_service.state import PartitionMaker, StateStore
 
@@ -78,7 +78,7 @@ def estimate_unread(
 
     partitions = {number: make_partition(Progress(), None) for number in stretches}
     for number, batch in read_stretches(cluster, settings.topic, stretches):
-        partitions[number].read(batch, latest_timestamp(settings))
+        partitions[number].read(batch, latest_timestamp(settings.half_life))
     scale = total / max(1, sum(len(each) for ranges in stretches.values() for each in ranges))
     seen = sum((Tally.of(each.progress) for each in partitions.values()), Tally())
     return Tally(round(scale * seen.accepted), round(scale * seen.refused))

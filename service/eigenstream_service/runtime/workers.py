@@ -2,12 +2,12 @@
 
 import logging
 import os
-import time
 from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from eigenstream_service.decode import Rejection
+from eigenstream_service.decode.times import latest_timestamp
 from eigenstream_service.errors import UnavailableError
 from eigenstream_service.kafka import Fetched, Oversized
 from eigenstream_service.observe.metrics import Metrics
@@ -20,17 +20,10 @@ from eigenstream_service.settings.service import RunSettings
 
 log = logging.getLogger(__name__)
 
-# With a half-life, one record from further ahead than this would age all others to nothing.
-FUTURE_SECONDS = 3600
 # The kernels release the GIL, but the Python between them leaves little for further threads to gain.
 THREADS = min(4, os.cpu_count() or 1)
 # Enough tasks under way to keep every thread busy while the loop polls.
 _AHEAD = 2 * THREADS
-
-
-def latest_timestamp(settings: RunSettings) -> int | None:
-    """The last timestamp that a record may have now, in milliseconds."""
-    return int((time.time() + FUTURE_SECONDS) * 1000) if settings.half_life else None
 
 
 class WorkerPool:
@@ -89,7 +82,9 @@ class WorkerPool:
             owned.reported.add(rejection.record.offset)
 
     def _start(self, number: int, owned: OwnedPartition) -> None:
-        task = self._pool.submit(owned.partition.advance, latest_timestamp(self._settings), self._metrics.timing)
+        task = self._pool.submit(
+            owned.partition.advance, latest_timestamp(self._settings.half_life), self._metrics.timing
+        )
         self._tasks.append((number, owned, task))
 
     def _finish_oldest(self) -> None:

@@ -137,7 +137,7 @@ def test_times_may_be_dates_or_numbers_in_a_table_or_in_json(tmp_path, cell, uni
 
 @pytest.mark.parametrize(
     ("cell", "message"),
-    [("01/02/2024", "'01/02/2024'.*ISO 8601"), ("17041536000", "future.*--time-unit"), ("", "is missing")],
+    [("01/02/2024", "'01/02/2024'.*ISO 8601"), ("", "is missing")],
 )
 def test_a_time_in_doubt_stops_with_its_line(tmp_path, cell, message):
     with pytest.raises(UserError, match=f"line 3.*{message}"):
@@ -153,3 +153,10 @@ def test_parquet_whose_footer_counts_no_rows_is_read_by_its_row_groups(tmp_path)
     path.write_bytes(stored[:footer] + stored[footer:].replace(b"\x16\x9a\x01", b"\x16\x80\x00", 1))
     assert parquet.read_metadata(path).num_rows == 0
     assert table_of(path)[1][:, 0].tolist() == list(range(77))
+
+
+def test_a_time_in_the_future_matters_only_under_a_half_life(tmp_path):
+    path = saved(tmp_path, "t,a\n1704153600,1\n17041536000,2\n")
+    assert analysed(path, time_field="t").pca.records == 2
+    with pytest.raises(UserError, match=r"line 3.*future.*--time-unit"):
+        analysed(path, time_field="t", half_life="1h")
