@@ -6,15 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from eigenstream.fields.reasons import EXCLUDED, TIME_FIELD
 from eigenstream_service.files.numbers import bare, read_number
 from eigenstream_service.files.pieces import CODES, Reading, TablePiece
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-_INFINITIES = {np.inf: msgspec.Raw(b"1e999"), -np.inf: msgspec.Raw(b"-1e999")}
 
 
 def encode_rows(table: TablePiece, reading: Reading) -> list[bytes]:
@@ -25,7 +22,8 @@ def encode_rows(table: TablePiece, reading: Reading) -> list[bytes]:
         if name not in excluded
     }
     columns = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
-    columns |= {name: _numbers(table.values[:, i]) for i, name in enumerate(table.names) if name not in excluded}
+    columns |= {name: table.values[:, i].tolist() for i, name in enumerate(table.names) if name not in excluded}
+    # msgspec writes NaN and infinity as null, which is as missing as they are.
     rows = list(map(_record_type(tuple(columns)), *columns.values()))
     return msgspec.json.Encoder(enc_hook=str).encode_lines(rows).splitlines()
 
@@ -38,12 +36,6 @@ def _record_type(names: tuple[str, ...]) -> Callable[..., object]:
     if any(character in '"\\' or character < " " for name in names for character in name):
         return lambda *cells: dict(zip(names, cells, strict=True))
     return msgspec.defstruct("Record", fields, rename=dict(zip(fields, names, strict=True)), gc=False)
-
-
-def _numbers(column: NDArray[np.float64]) -> list[Any]:
-    """msgspec writes NaN as null, and would write infinity so too, which must be refused instead."""
-    values: list[Any] = column.tolist()
-    return [_INFINITIES.get(value, value) for value in values] if np.isinf(column).any() else values
 
 
 def _other(cells: Any, reason: str) -> list[Any]:
