@@ -25,7 +25,7 @@ def report(name: str, found: FileResults, top: int) -> RenderableType:
 
 def _drift(found: FileResults) -> RenderableType:
     """The worst episodes, in the order of the file."""
-    episodes = [each for keyed in found.keyed.values() for each in keyed.values() if isinstance(each, Episode)]
+    episodes = found.episodes
     if not episodes:
         return headed("Drift: ", "none" if found.pca.drift else "not judged (too few rows, or --drift off)")
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from eigenstream_service.feed.wording import rows
 from eigenstream_service.messages.base import Message
 from eigenstream_service.messages.drift import Episode
 from eigenstream_service.messages.importance import ImportanceResult
@@ -38,13 +39,12 @@ class FileResults:
             "pca": self.pca.model_dump(mode="json"),
         }
         if episodes := self.episodes:
-            output["drift_episodes"] = [rows_of(episode) | episode.model_dump(mode="json") for episode in episodes]
+            output["drift_episodes"] = list(map(_with_rows, episodes))
         if keys := self.keyed.get("keys"):
             output["keys"] = {key: message.model_dump(mode="json") for key, message in keys.items()}
         return output
 
 
-def rows_of(episode: Episode) -> dict[str, int]:
-    """Where an episode lies among the file's records, which count from 1."""
-    offsets = {"first_row": episode.offsets, "alarm_row": episode.alarm_offsets, "last_row": episode.last_offsets}
-    return {name: by_partition["0"] + 1 for name, by_partition in offsets.items()}
+def _with_rows(episode: Episode) -> dict[str, object]:
+    first, last, alarm = rows(episode)
+    return {"first_row": first, "alarm_row": alarm, "last_row": last, **episode.model_dump(mode="json")}
