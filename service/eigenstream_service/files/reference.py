@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from eigenstream_service.decode.schema.first_messages import MAX_MESSAGES
 from eigenstream_service.decode.schema.selection import Selection
 from eigenstream_service.errors import UserError
 from eigenstream_service.files.documents import field_of
@@ -20,9 +21,6 @@ from eigenstream_service.rows import Rows
 from eigenstream_service.settings.files import AnalyzeSettings
 from eigenstream_service.settings.formats import FormatSettings
 from eigenstream_service.settings.pipeline import PipelineSettings
-
-# Until it has had this many records, a decoder may void the rows that it gave, and read them again.
-_FIRST_RECORDS = 1000
 
 
 def read_reference(settings: PipelineSettings) -> Reference | None:
@@ -65,14 +63,15 @@ def _field_finder(settings: AnalyzeSettings) -> Callable[[str], bool]:
         piece = next(pieces)
     if isinstance(piece, TablePiece):
         return {*piece.names, *piece.others}.__contains__
-    return lambda name: any(field_of(value, name) is not None for value in piece.values[:_FIRST_RECORDS])
+    return lambda name: any(field_of(value, name) is not None for value in piece.values[:MAX_MESSAGES])
 
 
 def _rows(settings: AnalyzeSettings) -> Iterator[Rows]:
     queue: deque[Rows] = deque()
     partition = Partition(settings, parts=[partial(_Queueing, queue)])
     for _ in Feeder(settings, partition).feed():
-        while queue and partition.progress.accepted > _FIRST_RECORDS:
+        # Until its first messages have voted, a decoder may void the rows that it gave, and read them again.
+        while queue and partition.progress.accepted > MAX_MESSAGES:
             yield queue.popleft()
     partition.view(last=True)
     yield from queue

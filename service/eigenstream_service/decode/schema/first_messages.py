@@ -18,7 +18,7 @@ from eigenstream_service.records import Record
 
 # The vote ends after this many messages in which no name came for the first or second time, or at a limit.
 _QUIET_MESSAGES = 8
-_MAX_MESSAGES, _MAX_BYTES = 1024, 1 << 20
+MAX_MESSAGES, _MAX_BYTES = 1024, 1 << 20
 _QUORUM = 3  # messages that it takes to outvote one
 
 _HASH = re.compile("[0-9a-f]{7,}")  # Git's shortest. One in twenty of those has no letter but e
@@ -104,7 +104,7 @@ class FirstMessages:
     def is_over(self) -> bool:
         is_large = self._bytes >= _MAX_BYTES or self._rows * len(self.tallies) >= MAX_DECODED_CELLS
         has_quorum = self._messages >= _QUORUM or self._is_unanimous or self._selection.flags.n_features is not None
-        return self._quiet >= _QUIET_MESSAGES or self._messages >= _MAX_MESSAGES or (is_large and has_quorum)
+        return self._quiet >= _QUIET_MESSAGES or self._messages >= MAX_MESSAGES or (is_large and has_quorum)
 
     def layout(self) -> Layout:
         width = max(self._votes, key=self._votes.__getitem__, default=None)
